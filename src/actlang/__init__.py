@@ -1,0 +1,46 @@
+"""actlang learns what actions mean, from logs or from dynamics, and puts that to work.
+
+Names load on first use, so that `import actlang` and `actlang --help` stay quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from actlang.errors import InputError
+
+if TYPE_CHECKING:
+    from actlang.act2vec.counting import count as count
+    from actlang.act2vec.counts import Counts as Counts
+    from actlang.act2vec.fit import fit as fit
+    from actlang.act2vec.scoring import loss as loss
+    from actlang.corpus.corpus import Corpus as Corpus
+    from actlang.corpus.ngrams import ngrams as ngrams
+    from actlang.corpus.read import read as read
+    from actlang.corpus.summary import summarize as summarize
+    from actlang.embedding.embedding import Embedding as Embedding
+    from actlang.embedding.storage import load as load
+
+_HOMES = {
+    "Corpus": "corpus.corpus",
+    "Counts": "act2vec.counts",
+    "Embedding": "embedding.embedding",
+    "count": "act2vec.counting",
+    "fit": "act2vec.fit",
+    "load": "embedding.storage",
+    "loss": "act2vec.scoring",
+    "ngrams": "corpus.ngrams",
+    "read": "corpus.read",
+    "summarize": "corpus.summary",
+}
+__all__ = ["InputError"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'actlang' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"actlang.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

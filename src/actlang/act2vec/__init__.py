@@ -1,0 +1,1 @@
+"""Act2Vec: count the contexts of actions once, then solve the skip-gram objective."""

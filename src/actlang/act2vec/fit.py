@@ -1,0 +1,162 @@
+"""`fit`: from a corpus, or its counts, to an Embedding."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from actlang.act2vec import alternating, dense, penalty
+from actlang.act2vec.counting import count
+from actlang.act2vec.counts import Counts
+from actlang.act2vec.objective import Objective
+from actlang.act2vec.spectral import Pair, canonical
+from actlang.corpus.corpus import Corpus
+from actlang.corpus.edit import thin
+from actlang.corpus.ngrams import ngrams
+from actlang.embedding.embedding import Embedding
+from actlang.embedding.factors import Factors
+from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
+from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS
+from actlang.progress import progress_bar
+from actlang.threads import thread_map
+
+SOLVERS = {"dense": dense, "sparse": alternating}
+MAX_DENSE_CELLS = 2**26
+
+
+def fit(
+    corpus: Corpus | Counts | Any,
+    *,
+    dim: int = 32,
+    window: int = 2,
+    negatives: int = 5,
+    seed: int = 0,
+    context: str = "actions",
+    given_state: bool = False,
+    ngram: int = 1,
+    overlap: bool = False,
+    min_count: int = 1,
+    subsample: float = 0,
+    l2: float | None = None,
+    solver: str = "auto",
+    iterations: int | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Embedding:
+    """Learn a vector for each action from the company that it keeps (Act2Vec).
+
+    Args:
+        corpus: A Corpus, anything that `read` takes, or Counts. Counts are already made, so the
+            options from `context` to `subsample`, and `window`, do not apply to them.
+        dim: Numbers in a vector. Those past the number of actions are zero.
+        window, context, given_state: What counts as a context; see `count`.
+        negatives: Negative samples for each pair.
+        ngram, overlap: Embed sequences of this many actions; see `ngrams`.
+        min_count, subsample: Drop rare actions; thin frequent ones (word2vec's `sample`).
+        l2: The penalty on the vectors. None chooses it from the data.
+        solver, iterations: "dense" or "sparse", and its most steps. By default the data decides.
+        threads: None uses every core. The result does not depend on it.
+    """
+    check_int("dim", dim, 1, MAX_DIM)
+    check_int("negatives", negatives, 1, MAX_NEGATIVES)
+    check_seed(seed)
+    check_choice("solver", solver, ("auto", *SOLVERS))
+    l2 = None if l2 is None else check_float("l2", l2, 0, 1e6)
+    iterations = None if iterations is None else check_int("iterations", iterations, 1)
+    shaping = {"ngram": ngram, "overlap": overlap, "min_count": min_count, "subsample": subsample}
+    if isinstance(corpus, Counts):
+        counts = corpus
+        asked = (window, context, given_state, *shaping.values())
+        made = (counts.window, counts.context, counts.given_state, 1, False, 1, 0)
+        defaults = (2, "actions", False, 1, False, 1, 0)
+        if any(value not in fine for value, *fine in zip(asked, made, defaults, strict=True)):
+            raise InputError("These counts are already made: pass counting options to count().")
+    else:
+        if not isinstance(corpus, Corpus):
+            from actlang.corpus.read import read
+
+            corpus = read(corpus)
+        tokens = ngrams(corpus, ngram, overlap=overlap)
+        tokens = thin(tokens, min_count=min_count, subsample=subsample, seed=seed)
+        counts = count(
+            tokens, window=window, context=context, given_state=given_state, progress=progress
+        )
+    _check_learnable(counts, dim)
+
+    objective = Objective.of(counts.pairs, negatives, counts.symmetric, counts.state_of_context())
+    solver = _choose_solver(objective, solver)
+    method = SOLVERS[solver]
+    steps = iterations or method.default_iterations(objective)
+    choosing = l2 is None and penalty.worth_choosing(objective)
+    trial_steps = min(steps, 12)
+    total = steps + 3 * trial_steps * choosing
+    with thread_map(threads) as run, progress_bar("Fitting", total, progress) as advance:
+
+        def trial(part: Objective, candidate: float) -> Pair:
+            return method.solve(part, dim, candidate, trial_steps, 0, run, advance)
+
+        if l2 is None:
+            l2 = penalty.choose(counts, negatives, trial, run) if choosing else penalty.USUAL
+        actions, contexts = canonical(
+            *method.solve(objective, dim, l2, steps, seed, run, advance), dim
+        )
+
+    settings = {
+        "method": "act2vec", "window": counts.window, "context": counts.context,
+        "given_state": counts.given_state, "negatives": negatives, "seed": seed, "l2": l2,
+        "solver": solver, **shaping,
+    }  # fmt: skip
+    return Embedding(
+        counts.labels,
+        without_common_direction(actions),
+        frequencies=counts.frequencies,
+        factors=Factors(actions, contexts, counts.context_labels, float(objective.offset)),
+        settings=settings,
+    )
+
+
+def without_common_direction(vectors: np.ndarray) -> np.ndarray:
+    """Centre the vectors' directions, so that unrelated actions have a cosine near zero.
+
+    Subtracting the plain mean would point every short vector, and so every rare action, one way.
+    """
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    live = np.count_nonzero(norms)
+    units = vectors / np.maximum(norms, np.float32(1e-30))
+    mean = units.sum(axis=0, dtype=float) / max(live, 1)
+    if np.linalg.norm(mean) > 1 - 1e-5:  # All point one way, and only rounding would be left.
+        return vectors
+    units -= mean.astype(np.float32)
+    units *= norms
+    return units
+
+
+def _check_learnable(counts: Counts, dim: int) -> None:
+    if not counts.frequencies.any():
+        raise InputError("The log is empty: it has no events.")
+    if np.count_nonzero(counts.frequencies) == 1:
+        only = counts.labels[int(counts.frequencies.argmax())]
+        raise InputError(f"The log has a single action, {only!r}. At least two are needed.")
+    if counts.pairs.nnz == 0:
+        raise InputError(
+            "No action has a context, because every episode is too short. Check the episode column."
+        )
+    if max(counts.pairs.shape) * dim > MAX_NUMBERS:
+        raise InputError(
+            f"{max(counts.pairs.shape):,} vectors of dim={dim} exceed the limit of "
+            f"{MAX_NUMBERS:,} numbers. Lower dim, or raise min_count."
+        )
+
+
+def _choose_solver(objective: Objective, solver: str) -> str:
+    cells = objective.shape[0] * objective.shape[1]
+    if solver == "dense" and cells > MAX_DENSE_CELLS:
+        raise InputError(
+            f"The dense solver takes up to {MAX_DENSE_CELLS:,} (action, context) cells, and this "
+            f"log has {cells:,}. Use solver='sparse'."
+        )
+    if solver != "auto":
+        return solver
+    affordable = cells <= 2**20 or cells <= min(16 * objective.positive.nnz, MAX_DENSE_CELLS // 2)
+    return "dense" if affordable else "sparse"

@@ -1,0 +1,44 @@
+"""The skip-gram loss of a fitted embedding on any log."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from actlang.act2vec.counting import count
+from actlang.act2vec.objective import Objective
+from actlang.corpus.corpus import Corpus
+from actlang.corpus.ngrams import ngrams
+from actlang.embedding.embedding import Embedding
+from actlang.errors import InputError
+from actlang.labels import LabelIndex
+from actlang.threads import thread_map
+
+EXACT_CONTEXTS = 8192
+
+
+def loss(embedding: Embedding, corpus: Corpus) -> float:
+    """The paper's objective for each (action, context) pair of `corpus`; lower is better.
+
+    Pairs with an action or a context that the embedding lacks are left out. Past 8,192 contexts,
+    the negative term is estimated from a fixed stratified sample.
+    """
+    factors, settings = embedding.factors, embedding.settings
+    if factors is None:
+        raise InputError("This embedding has no context vectors: it was not made by fit().")
+    counts = count(
+        ngrams(corpus, settings["ngram"], overlap=settings["overlap"]),
+        window=settings["window"], context=settings["context"], given_state=settings["given_state"],
+    )  # fmt: skip
+    rows = np.array([embedding.index.find(label) for label in counts.labels], int)
+    columns = np.array(
+        list(map(LabelIndex(factors.context_labels).find, counts.context_labels)), int
+    )
+    pairs = counts.pairs[rows >= 0][:, columns >= 0]
+    if pairs.nnz == 0:
+        raise InputError("The log has no pair of an action and a context that the embedding knows.")
+    states = counts.state_of_context()
+    states = None if states is None else states[columns >= 0]
+    objective = Objective.of(pairs, settings["negatives"], False, states)
+    actions, contexts = factors.actions[rows[rows >= 0]], factors.contexts[columns[columns >= 0]]
+    with thread_map(None) as run:
+        return objective.loss(actions, contexts, factors.offset, run, EXACT_CONTEXTS)

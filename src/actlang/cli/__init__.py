@@ -1,0 +1,30 @@
+"""The command line: arguments in, one library call, results out."""
+
+import sys
+
+import typer
+
+from actlang.cli import demo, logs, models
+from actlang.cli.output import printable
+from actlang.errors import InputError
+
+app = typer.Typer(
+    help="Learn what actions mean, from logs or from dynamics, and put that to work.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (logs.inspect, logs.fit, models.similar, models.export, demo.demo):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run a command. An error that the user can mend is one message, with exit status 1."""
+    try:
+        app(prog_name="actlang")
+    except InputError as error:
+        sys.exit(f"Error: {printable(str(error))}")
+    except MemoryError:
+        sys.exit("Error: Out of memory.")

@@ -1,0 +1,1 @@
+"""The Corpus type, and a reader for each format."""

@@ -1,0 +1,143 @@
+"""Which column of a table holds what."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from itertools import product
+from typing import Literal, TypeAlias
+
+from actlang.errors import InputError, listing, suggestion
+
+Names: TypeAlias = "str | Sequence[str] | Literal[False] | None"
+FILENAME = "filename"
+
+# Each string is a tier of equally likely names. The first tier with a match decides.
+USUAL = {
+    "episode": (
+        "episode",
+        "caseconceptname case",
+        "session trajectory trace conversation",
+        "game match replay visit rollout journey thread",
+        "run trial dialogue dialog",
+        "user visitor customer player client agent userpseudo distinct",
+    ),
+    "action": (
+        "action",
+        "activity conceptname",
+        "actions activities tools commands events",
+        "ability command tool toolcall move",
+        "event",
+        "operation verb function",
+        "item product page pagepath article track movie screen url",
+    ),
+    "time": (
+        "timetimestamp timestamp eventtimestamp eventtime actiontime datetime",
+        "time ts timeframe timems timestampms timestamputc unixtime",
+        "step timestep t frame gameloop tick turn ply seq",
+        "starttimestamp starttime startedat occurredat",
+        "completetimestamp completetime endtimestamp endtime",
+    ),
+    "date": ("date eventdate", "day"),
+    "state": ("state observation obs", "states observations"),
+    "next_state": ("nextstate nextobservation nextobs",),
+    "reward": ("reward", "rewards"),
+}
+# "event_type" names actions and "session_id" episodes, but "event_id" seldom names an action.
+ENDINGS = {
+    "episode": ("", "id", "key", "uuid", "idx", "index", "no", "nr", "number", "num", "name"),
+    "action": ("", "name", "type", "label", "code", "id"),
+    "time": ("", "index", "idx", "no", "number", "num"),
+    "state": ("", "id"),
+}
+RANKS = {
+    role: {
+        stem + ending: rank
+        for rank, (tier, ending) in enumerate(product(tiers, ENDINGS.get(role, ("",))))
+        for stem in tier.split()
+        if stem + ending not in ("eventid", "toolcallid")
+    }
+    for role, tiers in USUAL.items()
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the caller of `read` asked for. None means find it, False means use none."""
+
+    episode: Names = None
+    action: Names = None
+    time: Names = None
+    state: Names = None
+    next_state: Names = None
+    reward: Names = None
+    time_format: str | None = None
+    skip_blank: bool = False
+    encoding: str = "utf-8"
+
+    def named(self, role: str) -> list[str]:
+        """The columns that the caller named for a role."""
+        value = getattr(self, role, None)
+        if not isinstance(value, str | Sequence | None) and value is not False:
+            raise InputError(f"{role} must be the name of a column, not {value!r}.")
+        return [value] if isinstance(value, str) else [str(name) for name in value or ()]
+
+    def any_named(self) -> list[str]:
+        """All columns that the caller named."""
+        return [name for role in ROLES for name in self.named(role)]
+
+
+ROLES = tuple(field.name for field in fields(Options) if field.name in USUAL)
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A column's name without case, spaces, punctuation or a unit in brackets."""
+    return re.sub(r"\s[(\[].*[)\]]\s*$|[\W_]", "", name.casefold())
+
+
+def usual(role: str, names: Sequence[str]) -> list[int]:
+    """Positions of the likeliest columns for a role; several if they are equally likely."""
+    ranks = [RANKS[role].get(fold(name)) for name in names]
+    best = min((rank for rank in ranks if rank is not None), default=-1)
+    return [at for at, rank in enumerate(ranks) if rank == best]
+
+
+def matching(name: str, names: Sequence[str]) -> list[int]:
+    """Positions of the columns called `name`, in this spelling if there are any."""
+    exact = [at for at, other in enumerate(names) if other == name]
+    return exact or [at for at, other in enumerate(names) if fold(other) == fold(name) != ""]
+
+
+def find(role: str, names: Sequence[str], options: Options, taken: Sequence[int] = ()) -> list[int]:
+    """Positions of the columns for a role: as named, else by a usual name, else none."""
+    positions = []
+    for name in options.named(role):
+        found = matching(name, names)
+        if not found:
+            raise InputError(
+                f"The header has no column {name!r}.{suggestion(name, names)} "
+                f"Its columns are {listing(names)}."
+            )
+        if len(found) > 1:
+            raise InputError(f"The header has {len(found)} columns called {name!r}. Rename one.")
+        positions += found
+    if getattr(options, role, None) is not None:
+        return positions
+    found = usual(role, ["" if at in taken else name for at, name in enumerate(names)])
+    if len(found) > 1 and role in ("episode", "action", "time"):
+        raise InputError(
+            f"The {role} could be in any of the columns {listing(names[at] for at in found)}. "
+            f"Choose one with {role}= (--{role})."
+        )
+    return found if len(found) == 1 else []
+
+
+def missing(role: str, names: Sequence[str]) -> InputError:
+    """The error for a table in which no column has a usual name for `role`."""
+    return InputError(
+        f"No column has a usual name for the {role}. Choose one of {listing(names)} with "
+        f"{role}= (--{role}). If those are values, the header row is missing: add one."
+    )

@@ -1,0 +1,210 @@
+"""The Corpus: episodes of actions, with states and rewards where they are known."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from actlang.errors import InputError, check_int
+from actlang.labels import Label, as_label
+from actlang.limits import MAX_ACTIONS
+
+PER_EVENT = ("actions", "states", "next_states", "rewards", "terminated")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Corpus:
+    """Episodes laid end to end. Iterating gives each episode as a list of action labels.
+
+    Discrete actions and states are codes of shape (events,) into `labels` and `state_labels`.
+    Continuous ones are floats of shape (events, width), and have no labels.
+
+    >>> corpus = Corpus.from_episodes([["open", "read"], ["open", "close"]])
+    >>> corpus.labels, corpus.actions.tolist(), corpus.offsets.tolist()
+    (('open', 'read', 'close'), [0, 1, 0, 2], [0, 2, 4])
+    """
+
+    labels: tuple[Label, ...]
+    actions: np.ndarray
+    offsets: np.ndarray
+    """(episodes + 1,): episode e holds the events offsets[e]:offsets[e + 1]."""
+    episode_ids: np.ndarray | None = None
+    state_labels: tuple[Label, ...] = ()
+    states: np.ndarray | None = None
+    """The state in which each action was taken."""
+    next_states: np.ndarray | None = None
+    """The state that each action led to. If None, that is the next event's state."""
+    rewards: np.ndarray | None = None
+    terminated: np.ndarray | None = None
+    source: Mapping[str, Any] = field(default_factory=dict)
+    """How the corpus was made: files, columns, ordering, ties."""
+
+    def __post_init__(self) -> None:
+        if len(self.labels) > MAX_ACTIONS:
+            raise InputError(
+                f"The log has {len(self.labels):,} distinct actions; the limit is {MAX_ACTIONS:,}."
+            )
+        offsets = self.offsets
+        if offsets[0] != 0 or offsets[-1] != len(self.actions) or (np.diff(offsets) < 0).any():
+            raise InputError("offsets must rise from 0 to the number of events.")
+        for name, values in self._per_event().items():
+            if len(values) != self.events:
+                raise InputError(f"There are {len(values):,} {name} for {self.events:,} actions.")
+            if values.dtype.kind == "f" and not np.isfinite(values).all():
+                raise InputError(f"The {name} hold a value that is not a finite number.")
+            if values.dtype.kind == "i" and values.size and name.endswith(("actions", "states")):
+                known = len(self.labels if name == "actions" else self.state_labels)
+                if values.min() < 0 or values.max() >= known:
+                    raise InputError(f"The {name} hold a code that has no label.")
+            values.setflags(write=False)
+
+    @classmethod
+    def from_episodes(
+        cls,
+        episodes: Iterable[Iterable[Any]],
+        *,
+        states: Iterable[Sequence[Any]] | None = None,
+        rewards: Iterable[Sequence[float]] | None = None,
+    ) -> Corpus:
+        """Build a corpus from a sequence of actions for each episode.
+
+        Text, whole numbers and tuples are labels; floats and arrays of floats are continuous.
+        An episode has one state for each action, or one more, which is its final state.
+        """
+        labels, actions, offsets = _encode(episodes, "action")
+        corpus = cls(labels=labels, actions=actions, offsets=offsets)
+        if rewards is not None:
+            listed = [np.asarray(episode, np.float32) for episode in rewards]
+            if [len(episode) for episode in listed] != corpus.lengths.tolist():
+                raise InputError("Each episode needs one reward for each action.")
+            corpus = replace(corpus, rewards=np.concatenate(listed))
+        if states is None:
+            return corpus
+        state_labels, values, bounds = _encode(states, "state")
+        if np.array_equal(bounds, offsets):
+            return replace(corpus, state_labels=state_labels, states=values)
+        if not np.array_equal(np.diff(bounds), corpus.lengths + 1):
+            raise InputError("Every episode needs one state for each action, or all one more.")
+        at = np.arange(corpus.events) + corpus.episode_of_event()
+        return replace(
+            corpus, state_labels=state_labels, states=values[at], next_states=values[at + 1]
+        )
+
+    @property
+    def events(self) -> int:
+        """The number of actions taken in all episodes."""
+        return len(self.actions)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """(episodes,): the number of events in each."""
+        return np.diff(self.offsets)
+
+    def frequencies(self) -> np.ndarray:
+        """(labels,): how often each action was taken."""
+        self.require_discrete()
+        return np.bincount(self.actions, minlength=len(self.labels))
+
+    def episode_of_event(self) -> np.ndarray:
+        """(events,): the position of each event's episode."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def require_discrete(self) -> None:
+        """Refuse a corpus of continuous actions."""
+        if self.actions.ndim != 1:
+            raise InputError(
+                "The actions are continuous (floats), and this needs labels: text or whole numbers."
+            )
+
+    def transitions(self) -> Corpus:
+        """The events whose next state is known, with `next_states` filled in."""
+        if self.states is None:
+            raise InputError("This needs states. Name their column with state= (--state).")
+        if self.next_states is not None:
+            return self
+        keep = np.ones(self.events, bool)
+        keep[self.offsets[1:][self.lengths > 0] - 1] = False
+        return replace(self, next_states=np.roll(self.states, -1, axis=0)).keep_events(keep)
+
+    def keep_events(self, keep: np.ndarray) -> Corpus:
+        """The events where the boolean array `keep` is true. Labels and episodes all stay."""
+        offsets = np.concatenate([[0], np.cumsum(keep)])[self.offsets]
+        return self._take(keep, offsets=offsets)
+
+    def select(self, episodes: Sequence[int] | np.ndarray) -> Corpus:
+        """The episodes at the given positions, with the same labels and codes."""
+        picked = np.arange(len(self))[np.asarray(episodes) if len(episodes) else slice(0)]
+        lengths = self.lengths[picked]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        events = np.arange(offsets[-1]) + np.repeat(self.offsets[picked] - offsets[:-1], lengths)
+        ids = None if self.episode_ids is None else self.episode_ids[picked]
+        return self._take(events, offsets=offsets, episode_ids=ids)
+
+    def _per_event(self) -> dict[str, np.ndarray]:
+        return {name: value for name in PER_EVENT if (value := getattr(self, name)) is not None}
+
+    def _take(self, events: np.ndarray, **changes: Any) -> Corpus:
+        taken: dict[str, Any] = {name: value[events] for name, value in self._per_event().items()}
+        return replace(self, **taken, **changes)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, episode: int) -> list[Any]:
+        position = range(len(self))[check_int("An episode's position", episode, -(2**62))]
+        values = self.actions[self.offsets[position] : self.offsets[position + 1]]
+        return [self.labels[code] for code in values.tolist()] if values.ndim == 1 else list(values)
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        kinds = f"{len(self.labels):,}" if self.actions.ndim == 1 else "continuous"
+        return f"Corpus({len(self):,} episodes, {self.events:,} events, {kinds} actions)"
+
+
+def _encode(
+    episodes: Iterable[Iterable[Any]], what: str
+) -> tuple[tuple[Label, ...], np.ndarray, np.ndarray]:
+    """Labels, values and offsets of a sequence of sequences."""
+    offsets = [0]
+
+    def listed() -> Iterator[Sequence[Any]]:
+        for episode in episodes:
+            if isinstance(episode, str | bytes | Mapping) or not isinstance(episode, Iterable):
+                raise InputError(
+                    f"Episode {len(offsets) - 1} is {episode!r:.80}, not a list of {what}s. "
+                    "Pass a list of lists, such as [['open', 'close'], ['open']]."
+                )
+            items = episode.tolist() if isinstance(episode, np.ndarray) else list(episode)
+            offsets.append(offsets[-1] + len(items))
+            yield list(map(tuple, items)) if items and isinstance(items[0], list) else items
+
+    items = itertools.chain.from_iterable(listed())
+    first = list(itertools.islice(items, 1))
+    items = itertools.chain(first, items)
+    codes: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
+    try:
+        if first and _is_float(first[0]):
+            values = np.array([np.ravel(item) for item in items], np.float32)
+            return (), values, np.array(offsets)
+        if first and isinstance(first[0], np.ndarray):
+            items = map(as_label, items)  # type: ignore[assignment]
+        values = np.fromiter(map(codes.__getitem__, items), np.int32)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Episode {len(offsets) - 2} holds an unusable {what}: {error}. "
+            f"The {what}s must be all labels, or all float vectors of one length."
+        ) from error
+    return tuple(map(as_label, codes)), values, np.array(offsets)
+
+
+def _is_float(item: object) -> bool:
+    return any(isinstance(part, float | np.floating) for part in np.asarray(item, object).flat)

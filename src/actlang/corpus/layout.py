@@ -1,0 +1,104 @@
+"""The role of each column in one table, from the caller's options, names and first rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from actlang.corpus import columns, times
+from actlang.corpus.columns import FILENAME, Options
+from actlang.corpus.table import Table
+from actlang.sql import Connection, literal, scalar
+
+ORDER_WORDS = re.compile("time|stamp|elapsed|since|clock|seq|position|step|eventorder|eventindex")
+DURATION_WORDS = re.compile("spent|dwell|duration|respon|laten|wait|load|think|taken|timeon|total")
+
+
+@dataclass
+class Layout:
+    """Column positions for each role in use, and for columns that may hold the order."""
+
+    table: Table
+    roles: dict[str, list[int]]
+    suspects: list[int]
+    """Columns that look like times but have no usual name: never used, only checked."""
+    skipped: list[int] = field(default_factory=list)
+    """Rows left out for a blank cell, by column."""
+
+    def names(self) -> dict[str, list[str]]:
+        """Column names for each role."""
+        return {
+            role: [self.table.columns[at] for at in found] for role, found in self.roles.items()
+        }
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether each row is a whole episode."""
+        return self.table.is_list(self.roles["action"][0])
+
+
+def find_layout(connection: Connection, table: Table, options: Options) -> Layout:
+    """Settle every role, or explain what is missing."""
+    if FILENAME in options.any_named() and FILENAME not in table.columns:
+        table = table.with_column(FILENAME, literal(table.name), "VARCHAR")
+    names = table.columns
+    taken = [at for name in options.any_named() for at in columns.matching(name, names)]
+    roles: dict[str, list[int]] = {}
+    for role in columns.ROLES:
+        if found := columns.find(role, names, options, taken):
+            roles[role] = found
+            taken += found
+    if "action" not in roles:
+        raise columns.missing("action", names)
+
+    def all_rows(column: int, test: str) -> bool:
+        rows = f"SELECT trim(c{column}::VARCHAR) t FROM {table.scan} LIMIT 50"
+        return bool(scalar(connection, f"SELECT bool_and({test}) FROM ({rows}) WHERE t != ''"))
+
+    action = roles["action"][0]
+    plural = columns.fold(names[action]).endswith("s")
+    if plural and table.types[action] == "VARCHAR" and all_rows(action, "t LIKE '[%]'"):
+        # A list for each episode, as a data frame writes it to CSV.
+        table = table.with_column(names[action], f"c{action}::VARCHAR[]", "VARCHAR[]")
+        roles["action"] = [len(names)]
+    if table.is_list(roles["action"][0]):
+        return Layout(table, roles, [])
+
+    spare = [at for at, name in enumerate(names) if at not in taken and name]
+    if options.episode is None:
+        if "episode" not in roles and spare:
+            raise columns.missing("episode", names)
+        _add_player(roles, names, spare)
+    if options.time is not None:
+        return Layout(table, roles, [])
+
+    dates = columns.find("date", names, options, taken)
+    if "time" in roles:
+        if all_rows(roles["time"][0], f"regexp_full_match(t, {literal(times.CLOCK_ONLY)})"):
+            roles["time"] = dates + roles["time"]
+        return Layout(table, roles, [])
+    if dates:
+        roles["time"] = dates
+    suspects = [
+        at
+        for at in spare
+        if at not in dates
+        and not DURATION_WORDS.search(columns.fold(names[at]))
+        and (
+            ORDER_WORDS.search(columns.fold(names[at]))
+            or (
+                all_rows(at, r"regexp_matches(t, '\d.*[-/.: ].*\d')")
+                and all_rows(at, times.is_date("t"))
+            )
+        )
+    ]
+    return Layout(table, roles, suspects)
+
+
+def _add_player(roles: dict[str, list[int]], names: Sequence[str], spare: list[int]) -> None:
+    """A game's players each have their own sequence of actions."""
+    episode = roles.get("episode", [])
+    if episode and columns.fold(names[episode[0]]).startswith(("game", "match", "replay")):
+        players = [at for at in spare if columns.fold(names[at]) in ("player", "playerid")]
+        episode += players[:1]

@@ -1,0 +1,102 @@
+"""A table that DuckDB can scan, wherever it came from."""
+
+from __future__ import annotations
+
+import glob
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import duckdb
+
+from actlang.corpus.columns import Options
+from actlang.errors import InputError
+from actlang.sql import Connection, literal
+
+
+@dataclass(frozen=True)
+class Table:
+    """`scan` follows FROM in a query, and calls the columns c0, c1, ... whatever their names."""
+
+    name: str
+    scan: str
+    columns: Sequence[str]
+    types: Sequence[str]
+    has_null: bool = True
+    """Whether the format tells a missing value from empty text."""
+    squared: Callable[[], Table] | None = None
+    """For text with ragged or very long rows, which the fast scan refuses: the same table, made regular."""
+
+    def is_list(self, column: int) -> bool:
+        """Whether each cell of the column is a list."""
+        return self.types[column].endswith("]")
+
+    def with_column(self, name: str, value: str, kind: str) -> Table:
+        """The table with one more column, computed by the SQL `value`."""
+        scan = f"(SELECT *, {value} AS c{len(self.columns)} FROM {self.scan})"
+        return replace(self, scan=scan, columns=[*self.columns, name], types=[*self.types, kind])
+
+
+def table_of(connection: Connection, name: str, source: str) -> Table:
+    """The Table over an SQL source. Fields of records become columns, such as `event.type`."""
+    relation = connection.sql(f"FROM {source}")
+    pending = [
+        (column, f"#{at + 1}", kind)
+        for at, (column, kind) in enumerate(zip(relation.columns, relation.types, strict=True))
+    ]
+    columns, picks, types = [], [], []
+    for column, pick, kind in pending:
+        if kind.id == "struct":
+            pending += [
+                (f"{column}.{child}", f"{pick}[{literal(child)}]", inner)  # type: ignore[misc]
+                for child, inner in kind.children
+            ]
+        else:
+            picks.append(f"{pick} AS c{len(columns)}")
+            columns.append(column)
+            types.append(str(kind))
+    return Table(name, f"(SELECT {', '.join(picks)} FROM {source})", columns, types)
+
+
+def parquet_table(connection: Connection, path: Path, options: Options) -> Table:
+    """A Parquet file."""
+    return table_of(connection, str(path), f"read_parquet({path_literal(path)})")
+
+
+def frame_table(connection: Connection, frame: object, name: str) -> Table:
+    """A pandas, Polars or Arrow table."""
+    if type(frame).__module__.startswith("pandas") and any(frame.index.names):  # type: ignore[attr-defined]
+        frame = frame.reset_index(allow_duplicates=True)  # type: ignore[attr-defined]
+    view = f"frame_{id(frame)}"
+    connection.register(view, frame)
+    return table_of(connection, name, view)
+
+
+def path_literal(path: Path) -> str:
+    """A path that DuckDB takes as one local file, never as a pattern or an address."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report whatever goes wrong with a source as an InputError that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except UnicodeError as error:
+        raise InputError(f"{name}: {WRONG_ENCODING}") from error
+    except (OSError, EOFError, RecursionError, duckdb.Error, zlib.error) as error:
+        # DuckDB's advice is about its own options, which a user of actlang cannot set.
+        cause = re.split(r"Possible (?:fix|Solution)|\n\s*\n|LINE \d|Try ", str(error))[0]
+        cause = WRONG_ENCODING if "Invalid unicode" in str(error) else " ".join(cause.split())
+        raise InputError(f"{name}: {cause[:600]}") from error
+
+
+WRONG_ENCODING = (
+    "The file is not text in the expected encoding. "
+    "Save it as UTF-8, or name its encoding with encoding= (--encoding)."
+)

@@ -1,0 +1,1 @@
+"""The Embedding type: neighbours, clusters, storage and export."""

@@ -1,0 +1,118 @@
+"""Embeddings in other tools' formats."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from actlang.embedding.embedding import Embedding
+from actlang.errors import InputError, check_choice, listing
+from actlang.files import PathLike, atomic, make_folder
+from actlang.labels import label_text
+from actlang.threads import spans
+
+ENDINGS = {".txt": "word2vec", ".vec": "word2vec", ".w2v": "word2vec", ".parquet": "parquet"}
+
+
+def export(embedding: Embedding, path: PathLike, format: str | None) -> None:
+    """Write `embedding` in a format; a path without an ending is a TensorBoard folder."""
+    ending = Path(path).suffix.lower()
+    format = format or (ENDINGS.get(ending) if ending else "tensorboard")
+    if format is None:
+        raise InputError(f"Cannot tell a format from {ending!r}. Name one of {listing(WRITERS)}.")
+    check_choice("format", format, WRITERS)
+    WRITERS[format](embedding, path)
+
+
+def word2vec_keys(texts: Sequence[str]) -> list[str]:
+    """The format has no quoting: white space becomes `_`, and more are added to stay unique.
+
+    >>> word2vec_keys(["ER Triage", "ER_Triage", ""])
+    ['ER_Triage_', 'ER_Triage', '_']
+    """
+    reserved, used, keys = set(texts), set(), []
+    for text in texts:
+        key = re.sub(r"\s", "_", text) or "_"
+        while key in used or (key != text and key in reserved):
+            key += "_"
+        used.add(key)
+        keys.append(key)
+    return keys
+
+
+def cell_text(text: str) -> str:
+    """Text for one cell of a TSV file, which a spreadsheet will not run as a formula.
+
+    >>> cell_text("=1+2"), cell_text("-3")
+    ("'=1+2", '-3')
+    """
+    text = re.sub(r"[^\S ]", " ", text)
+    return "'" + text if re.match(r' *(?!-?[\d.]+$)[=+\-@"]', text) else text
+
+
+def _word2vec(embedding: Embedding, path: PathLike) -> None:
+    keys = word2vec_keys([label_text(label) for label in embedding.labels])
+    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        file.write(f"{len(embedding)} {embedding.dim}\n")
+        rows = _rows(embedding.vectors, " ")
+        file.writelines(f"{key} {row}" for key, row in zip(keys, rows, strict=True))
+
+
+def _tensorboard(embedding: Embedding, path: PathLike) -> None:
+    folder = make_folder(path)
+    labels = (cell_text(label_text(label)) for label in embedding.labels)
+    metadata = (f"{a}\t{n}\n" for a, n in zip(labels, _frequencies(embedding), strict=True))
+    config = 'tensor_name: "actions" tensor_path: "vectors.tsv" metadata_path: "metadata.tsv"'
+    files = {
+        "vectors.tsv": _rows(embedding.vectors, "\t"),
+        "metadata.tsv": ["label\tfrequency\n", *metadata],
+        "projector_config.pbtxt": [f"embeddings {{ {config} }}\n"],
+    }
+    with ExitStack() as stack:  # No file is replaced until all three are written.
+        for name, lines in files.items():
+            with stack.enter_context(atomic(folder / name)).open("w", encoding="utf-8") as file:
+                file.writelines(lines)
+
+
+def _parquet(embedding: Embedding, path: PathLike) -> None:
+    import duckdb
+
+    from actlang.sql import connect, literal
+
+    columns = {
+        "label": np.array([label_text(label) for label in embedding.labels], object),
+        "frequency": _frequencies(embedding),
+        **{f"v{at}": values for at, values in enumerate(embedding.vectors.T.copy())},
+    }
+    vector = ", ".join(f"v{at}" for at in range(embedding.dim))
+    with atomic(path) as temporary, connect() as connection:
+        connection.register("embedding", columns)
+        query = f"SELECT label::VARCHAR AS label, frequency, [{vector}] AS vector FROM embedding"
+        try:
+            connection.execute(
+                f"COPY ({query}) TO {literal(temporary)} (FORMAT parquet, USE_TMP_FILE false)"
+            )
+        except duckdb.IOException as error:
+            raise OSError(str(error)) from error
+
+
+def _rows(vectors: np.ndarray, separator: str) -> Iterator[str]:
+    line = separator.join(["%.9g"] * vectors.shape[1]) + "\n"
+    for span in spans(len(vectors), 4096):
+        yield from (line % tuple(row) for row in vectors[span].tolist())
+
+
+def _frequencies(embedding: Embedding) -> np.ndarray:
+    known = embedding.frequencies
+    return np.zeros(len(embedding), np.int64) if known is None else known.copy()
+
+
+WRITERS: dict[str, Callable[[Embedding, PathLike], None]] = {
+    "word2vec": _word2vec,
+    "tensorboard": _tensorboard,
+    "parquet": _parquet,
+}

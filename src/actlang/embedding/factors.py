@@ -1,0 +1,35 @@
+"""The fitted skip-gram model behind an embedding."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from actlang.errors import InputError
+from actlang.labels import Label
+from actlang.limits import MAX_NUMBERS
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Factors:
+    """The score of a pair is `actions[i] @ contexts[j] + offset`, which estimates PMI - log k."""
+
+    actions: np.ndarray
+    """(labels, dim): the action vectors with their common direction still in them."""
+    contexts: np.ndarray
+    """(context_labels, dim)"""
+    context_labels: tuple[Label, ...]
+    offset: float
+
+    def __post_init__(self) -> None:
+        if self.contexts.shape != (len(self.context_labels), self.actions.shape[1]):
+            raise InputError("The context vectors do not match their labels.")
+        self.actions.setflags(write=False)
+        self.contexts.setflags(write=False)
+
+    def scores(self) -> np.ndarray:
+        """(labels, context_labels): the score of every pair."""
+        if len(self.actions) * len(self.contexts) > MAX_NUMBERS:
+            raise InputError(f"A table of scores may have at most {MAX_NUMBERS:,} cells.")
+        return self.actions @ self.contexts.T + self.offset

@@ -1,0 +1,53 @@
+"""Clusters and projections of vectors."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+
+from actlang.errors import InputError, check_choice, check_int, check_seed
+
+PROJECTIONS = ("pca", "tsne")
+FULL_KMEANS_ROWS = 20_000
+MAX_TSNE_ROWS = 200_000
+
+
+def kmeans(vectors: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """(rows,): cluster numbers from 0, in order of first appearance, with none skipped."""
+    from sklearn.cluster import KMeans, MiniBatchKMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    check_int("The number of clusters", k, 1, len(vectors))
+    if len(vectors) <= FULL_KMEANS_ROWS:
+        model = KMeans(
+            k, n_init=10 if len(vectors) * k <= 10**5 else 2, random_state=check_seed(seed)
+        )
+    else:
+        model = MiniBatchKMeans(k, n_init=3, batch_size=4096, random_state=check_seed(seed))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
+        found = model.fit_predict(vectors)
+    _, firsts, codes = np.unique(found, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[codes]
+
+
+def project(vectors: np.ndarray, method: str, dim: int, seed: int) -> np.ndarray:
+    """(rows, dim): coordinates for a picture."""
+    check_choice("method", method, PROJECTIONS)
+    check_int("dim", dim, 1, 3 if method == "tsne" else max(3, vectors.shape[1]))
+    points = np.zeros((len(vectors), dim), np.float32)
+    if not np.ptp(vectors, axis=0).any():
+        return points
+    from sklearn.decomposition import PCA
+
+    rank = min(dim, *vectors.shape)
+    points[:, :rank] = PCA(rank, random_state=check_seed(seed)).fit_transform(vectors)
+    if method == "pca" or len(vectors) <= 3:
+        return points
+    if len(vectors) > MAX_TSNE_ROWS:
+        raise InputError(f"t-SNE takes up to {MAX_TSNE_ROWS:,} actions. Select fewer, or use PCA.")
+    from sklearn.manifold import TSNE
+
+    start = points * (1e-4 / points[:, 0].std())
+    perplexity = min(30, (len(vectors) - 1) / 3)
+    return TSNE(dim, perplexity=perplexity, init=start, random_state=seed).fit_transform(vectors)
