@@ -98,9 +98,8 @@ def fit(
 
         if l2 is None:
             l2 = penalty.choose(counts, negatives, trial, run) if choosing else penalty.USUAL
-        actions, contexts = canonical(
-            *method.solve(objective, dim, l2, steps, seed, run, advance), dim
-        )
+        actions, contexts = method.solve(objective, dim, l2, steps, seed, run, advance)
+        actions, contexts = canonical(actions, contexts, dim)
 
     settings = {
         "method": "act2vec", "window": counts.window, "context": counts.context,

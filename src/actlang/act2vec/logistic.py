@@ -40,7 +40,7 @@ def table_terms(
             sigmoid, softplus = logistic(x)
             loss += plus[j] * (softplus - x) + minus[j] * softplus
             row[j] = plus[j] * (sigmoid - f32(1)) + minus[j] * sigmoid
-        total += loss
+        total += float(loss)
     return total
 
 
@@ -86,7 +86,7 @@ def cell_terms(
                 sigmoid, softplus = logistic(scores[t])
                 loss += weight[t] * (softplus - target * scores[t])
                 scores[t] = weight[t] * (sigmoid - target)
-            total += loss
+            total += float(loss)
             for t in range(size):
                 partner, x = other[columns[start + t]], scores[t]
                 for k in range(dim):

@@ -1,5 +1,6 @@
 """The command line: arguments in, one library call, results out."""
 
+import io
 import sys
 
 import typer
@@ -22,6 +23,8 @@ for command in (logs.inspect, logs.fit, models.similar, models.export, demo.demo
 
 def main() -> None:
     """Run a command. An error that the user can mend is one message, with exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="actlang")
     except InputError as error:

@@ -54,7 +54,8 @@ def find_header(path: Path, options: Options) -> Header:
     if headers := [candidate for candidate in candidates if candidate.roles == 2]:
         return min(headers, key=lambda header: header.lines)
     # No row names both. Titles have fewer cells than the table, so take the first full row.
-    return max(candidates, key=lambda header: (sum(map(bool, header.names)), -header.lines))
+    # The first cell does not count: a data frame leaves it blank above its index.
+    return max(candidates, key=lambda header: (sum(map(bool, header.names[1:])), -header.lines))
 
 
 def delimited_table(connection: Connection, path: Path, options: Options) -> Table:

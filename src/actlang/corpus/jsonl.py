@@ -1,4 +1,4 @@
-"""JSON Lines, or one JSON array: an object for each event or episode, or a list for each episode."""
+"""JSON Lines, or one JSON array: an object for each event or episode, or a list an episode."""
 
 from __future__ import annotations
 

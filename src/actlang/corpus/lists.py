@@ -22,7 +22,7 @@ def read_lists(connection: Connection, layout: Layout, options: Options) -> Corp
         raise InputError(f"The column {name!r} holds a list for each episode: leave out time=.")
     if table.types[action].startswith("STRUCT"):
         raise InputError(f"The lists in {name!r} hold records. Give each event a row of its own.")
-    picks = {}
+    picks: dict[str, str] = {}
     for role in ("action", "state", "reward"):
         if role in roles and table.is_list(at := roles[role][0]):
             vectors = table.types[at].count("[") > 1

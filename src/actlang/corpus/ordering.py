@@ -40,12 +40,12 @@ def order_events(
                 "on which. Give its spelling with time_format= (--time-format '%d/%m/%Y %H:%M'), "
                 "or rewrite it as 2021-04-03 09:00 or as plain numbers."
             )
-    if len(times) == 1 and "day first" in times[0] and np.abs(keys[0]).max() < DAY:
-        if (together & (steps > DAY // 2)).any():
-            raise InputError(
-                f"The time column {name!r} has no dates, and an episode seems to pass midnight. "
-                "Add the dates, or keep the file's order with time=False (--file-order)."
-            )
+    clock_only = len(times) == 1 and "day first" in times[0] and np.abs(keys[0]).max() < DAY
+    if clock_only and (together & (steps > DAY // 2)).any():
+        raise InputError(
+            f"The time column {name!r} has no dates, and an episode seems to pass midnight. "
+            "Add the dates, or keep the file's order with time=False (--file-order)."
+        )
     ties = int(np.count_nonzero(together & (steps == 0)))
     moved = 0 if order is grouped else int(np.count_nonzero(order != grouped))
     return order, {"order": f"by {name}", "ties": ties, "moved": moved}

@@ -42,7 +42,7 @@ def expand(source: PathLike, suffixes: Collection[str]) -> list[Path]:
 def open_text(path: Path, encoding: str) -> IO[str]:
     """Open a text file, gzipped or not."""
     opener = gzip.open if is_gzip(path) else open
-    return opener(path, "rt", encoding="utf-8-sig" if is_utf8(encoding) else encoding, newline="")  # type: ignore[operator]
+    return opener(path, "rt", encoding="utf-8-sig" if is_utf8(encoding) else encoding, newline="")
 
 
 def is_utf8(encoding: str) -> bool:

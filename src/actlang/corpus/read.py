@@ -92,7 +92,7 @@ def _is_source(item: object) -> bool:
 
 
 def _library(item: object) -> str:
-    is_table = hasattr(item, "columns") or hasattr(item, "schema")
+    is_table = hasattr(type(item), "columns") or hasattr(type(item), "schema")
     return type(item).__module__.partition(".")[0] if is_table else ""
 
 

@@ -48,9 +48,9 @@ def stage(connection: Connection, layout: Layout, options: Options, number: int)
         for role in ("episode", "action")
         if role in roles
     ]
+    selection = ", ".join(f"{pick} AS {role}" for role, pick in picks.items())
     connection.execute(f"""
-        CREATE TABLE part{number} AS
-        FROM (SELECT {", ".join(f"{pick} AS {role}" for role, pick in picks.items())} FROM {table.scan})
+        CREATE TABLE part{number} AS FROM (SELECT {selection} FROM {table.scan})
         WHERE NOT ({" AND ".join(f"{role} IS NULL" for role in used)})  -- an empty row
         AND NOT ({" AND ".join(repeated)})  -- the header again, where files were joined
     """)
@@ -77,7 +77,7 @@ def _check_blanks(connection: Connection, layout: Layout, options: Options, part
             connection.execute(f"CREATE OR REPLACE TABLE {part} AS FROM {part} WHERE NOT ({blank})")
         elif rows:
             raise InputError(
-                f"The {role} column {listing(shown)} is blank or unreadable in {rows:,} rows, first "
-                f"in data row {first:,}. Fill them, or leave those rows out with skip_blank=True "
-                "(--skip-blank)."
+                f"The {role} column {listing(shown)} is blank or unreadable in {rows:,} rows, "
+                f"first in data row {first:,}. Fill them, or leave those rows out with "
+                "skip_blank=True (--skip-blank)."
             )

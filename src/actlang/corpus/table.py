@@ -28,7 +28,7 @@ class Table:
     has_null: bool = True
     """Whether the format tells a missing value from empty text."""
     squared: Callable[[], Table] | None = None
-    """For text with ragged or very long rows, which the fast scan refuses: the same table, made regular."""
+    """The same table made regular, for ragged or very long rows that the fast scan refuses."""
 
     def is_list(self, column: int) -> bool:
         """Whether each cell of the column is a list."""
@@ -47,7 +47,8 @@ def table_of(connection: Connection, name: str, source: str) -> Table:
         (column, f"#{at + 1}", kind)
         for at, (column, kind) in enumerate(zip(relation.columns, relation.types, strict=True))
     ]
-    columns, picks, types = [], [], []
+    columns: list[str] = []
+    picks, types = [], []
     for column, pick, kind in pending:
         if kind.id == "struct":
             pending += [

@@ -53,7 +53,7 @@ class Neighbours:
             raise InputError(f"Queries must be finite, of shape (n, {dim}), not {queries.shape}.")
         if allowed is not None and allowed.shape not in ((size,), (len(queries), size)):
             raise InputError(
-                f"A mask must have shape ({size},) or ({len(queries)}, {size}), not {allowed.shape}."
+                f"A mask must have shape {(size,)} or {len(queries), size}, not {allowed.shape}."
             )
         queries = unit(queries) if self._cosine else queries - self._centre
         if not self._cosine and allowed is None and dim <= TREE_MAX_DIM and size >= TREE_MIN_ROWS:

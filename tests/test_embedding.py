@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from actlang import Embedding, InputError
+
+
+@pytest.fixture
+def moves():
+    labels = ["walk left", "walk right", "run left", "run right", "wait"]
+    return Embedding(labels, [[-1, 1, 0], [1, 1, 0], [-1, 0, 1], [1, 0, 1], [0, -1, -1]])
+
+
+def test_similar_and_analogy(moves):
+    assert moves.similar("walk left", 1) == [("run left", pytest.approx(0.5))]
+    assert [label for label, _ in moves.similar("wait", allowed={"run left"})] == ["run left"]
+    assert moves.analogy("walk left", "walk right", "run left", 1) == [
+        ("run right", pytest.approx(1))
+    ]
+
+
+def test_an_unknown_label_suggests_close_ones(moves):
+    with pytest.raises(InputError, match="Did you mean 'walk left'"):
+        moves.similar("Walk lfet")
+
+
+def test_a_label_is_never_a_row_number():
+    embedding = Embedding(["2", "0", "1", "007"], [[2], [0], [1], [7]])
+    assert embedding.select(range(3)).vectors.ravel().tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="Unknown label 7"):
+        embedding.select([7])
+    assert embedding.select([3], missing="zero").vectors.tolist() == [[0]]
+    assert embedding.select([3], missing="mean").vectors.tolist() == [[2.5]]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("size", [50, 3000])
+def test_nearest_matches_brute_force(metric, masked, size):
+    random = np.random.default_rng(0)
+    vectors, queries = random.normal(size=(size, 4)), random.normal(size=(20, 4))
+    mask = random.random((20, size)) < 0.5 if masked else None
+    distances = np.where(True if mask is None else mask, cdist(queries, vectors, metric), np.inf)
+    rows, scores = Embedding(range(size), vectors).nearest(queries, 3, allowed=mask, metric=metric)
+    np.testing.assert_array_equal(rows, np.argsort(distances)[:, :3])
+    found = 1 - scores if metric == "cosine" else scores
+    assert found == pytest.approx(np.sort(distances)[:, :3], abs=1e-5)
+
+
+def test_nearest_never_returns_a_forbidden_row(moves):
+    rows, scores = moves.nearest([1, 1, 0], 2, allowed=["wait"])
+    assert rows.tolist() == [[4, -1]]
+    assert np.isnan(scores[0, 1])
+
+
+@pytest.mark.parametrize("method", ["pca", "tsne"])
+def test_clusters_and_projections_keep_blobs_apart(method):
+    blobs = np.repeat(np.arange(3), 15)
+    noise = np.random.default_rng(0).normal(0, 0.05, (45, 6))
+    embedding = Embedding(range(45), np.eye(6)[blobs] + noise)
+    assert embedding.clusters(3).tolist() == blobs.tolist()
+    assert Embedding(range(45), embedding.project(method)).clusters(3).tolist() == blobs.tolist()
+
+
+def test_controls_and_normalising():
+    assert Embedding.one_hot(["a", "b"]).vectors.tolist() == [[1, 0], [0, 1]]
+    random = Embedding.random(range(200), 5, seed=1)
+    assert random.vectors.mean() == pytest.approx(0.5, abs=0.05)
+    assert np.linalg.norm(random.normalized().vectors, axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("labels", "vectors"), [(["a", "a"], [[1], [2]]), (["a"], [[1], [2]]), (["a"], [[np.nan]])]
+)
+def test_inconsistent_embeddings_are_refused(labels, vectors):
+    with pytest.raises(InputError):
+        Embedding(labels, vectors)
