@@ -1,0 +1,1 @@
+"""Gymnasium without torch: collection, wrappers, exploration and built-in environments."""

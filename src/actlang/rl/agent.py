@@ -1,0 +1,183 @@
+"""What every agent shares: a budget of steps, a learning curve, checkpoints, saving and loading."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.type_aliases import MaybeCallback
+
+from actlang.archive import Arrays, open_archive, under, within, write_archive
+from actlang.errors import InputError, check_int
+from actlang.files import PathLike, check_writable
+from actlang.gym.making import MakeEnv, make
+from actlang.gym.spaces import describe, rebuild
+from actlang.progress import progress_bar
+from actlang.rl.weights import pack_weights, restore_weights
+
+CHECKPOINT_SECONDS = 60
+
+
+class Agent(ABC):
+    """A stable-baselines3 `model`, with all it needs to act in the environment's own terms.
+
+    Its training environments must be wrapped in `Monitor`, or `VecMonitor`, for `episodes`.
+    """
+
+    kinds: ClassVar[dict[str, type[Agent]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Agent.kinds[cls.__name__] = cls
+
+    def __init__(
+        self,
+        model: BaseAlgorithm,
+        observation_space: gymnasium.Space,
+        action_space: gymnasium.Space,
+    ) -> None:
+        self.model = model
+        self.observation_space, self.action_space = observation_space, action_space
+        self.episodes: list[tuple[int, float]] = []
+        """The learning curve: for each training episode, the step count at its end and its return."""
+        self.notes: dict[str, Any] = {}
+        """What was chosen and measured on the way, as JSON values."""
+
+    @property
+    def steps(self) -> int:
+        """Calls of `env.step` spent on this agent, collection included."""
+        return self.model.num_timesteps
+
+    @abstractmethod
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[Any, Any]:
+        """The environment's own action for its own observation, or for a batch of them."""
+
+    def learn(
+        self,
+        steps: int,
+        *,
+        callback: MaybeCallback = None,
+        checkpoint: PathLike | None = None,
+        progress: bool = True,
+    ) -> Self:
+        """Train for at most `steps` more calls of `env.step`.
+
+        With `checkpoint`, the agent is saved there every minute, on Ctrl-C, and at the end.
+        """
+        check_int("steps", steps, 0)
+        if checkpoint is not None:
+            check_writable(checkpoint)
+        model = self.model
+        steps -= steps % model.n_envs
+        try:
+            if steps:
+                with progress_bar("Training", steps, progress) as advance:
+                    given = model._init_callback(callback) if callback else None
+                    watch = _Watch(self, self.steps + steps, checkpoint, advance)
+                    model.learn(
+                        steps, [given, watch] if given else watch, reset_num_timesteps=False
+                    )
+        except KeyboardInterrupt:
+            if checkpoint is not None:
+                self.save(checkpoint)
+            raise
+        finally:
+            # Training may have stopped between a step and its record. Start afresh next time.
+            model._last_obs = None
+        if checkpoint is not None:
+            self.save(checkpoint)
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `rl.load` opens. A replay buffer is not saved."""
+        setup, setup_arrays = self._pack()
+        weights, weight_arrays = pack_weights(self.model)
+        header = {
+            "agent": next(kind.__name__ for kind in type(self).__mro__ if "_unpack" in vars(kind)),
+            "spaces": [describe(self.observation_space), describe(self.action_space)],
+            "setup": setup, "weights": weights, "steps": self.steps, "notes": self.notes,
+        }  # fmt: skip
+        arrays = under("setup", setup_arrays) | under("weights", weight_arrays)
+        write_archive(path, "agent", header, arrays | {"episodes": np.array(self.episodes)})
+
+    @staticmethod
+    def load(path: PathLike, make_env: MakeEnv | None = None, *, device: str = "cpu") -> Any:
+        """Open a saved agent. It can predict at once; to train it further, give `make_env`."""
+        env = None if make_env is None else make(make_env)
+        with open_archive(path) as (header, arrays):
+            if header["kind"] != "agent":
+                raise InputError(f"it holds an {header['kind']}. Open it with actlang.load.")
+            saved = tuple(map(rebuild, header["spaces"]))
+            if env is not None and list(map(describe, saved)) != list(
+                map(describe, given := (env.observation_space, env.action_space))
+            ):
+                raise InputError(f"it was trained on the spaces {saved}, not {given}.")
+            agent = Agent.kinds[header["agent"]]._unpack(
+                make_env or _Absent(*saved), header["setup"], within("setup", arrays), device
+            )
+            model = agent.model
+            restore_weights(model, header["weights"], within("weights", arrays))
+            model.num_timesteps, agent.notes = int(header["steps"]), dict(header["notes"])
+            agent.episodes = [(int(step), value) for step, value in arrays["episodes"].tolist()]
+        if isinstance(model, OffPolicyAlgorithm):
+            model.learning_starts += model.num_timesteps  # The replay buffer fills again first.
+        return agent
+
+    @abstractmethod
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
+        """All that `_unpack` needs to build this agent again, untrained."""
+
+    @classmethod
+    @abstractmethod
+    def _unpack(
+        cls, make_env: MakeEnv, setup: dict[str, Any], arrays: Arrays, device: str
+    ) -> Agent:
+        """The inverse of `_pack`."""
+
+
+load = Agent.load
+
+
+class _Watch(BaseCallback):
+    """Records episodes, saves checkpoints, and stops before a step would pass the budget."""
+
+    def __init__(
+        self, agent: Agent, budget: int, checkpoint: PathLike | None, advance: Callable[[int], None]
+    ) -> None:
+        super().__init__()
+        self.agent, self.budget, self.checkpoint, self.advance = agent, budget, checkpoint, advance
+        self.saved_at = time.monotonic()
+
+    def _on_step(self) -> bool:
+        ended = [info["episode"] for info in self.locals["infos"] if "episode" in info]
+        self.agent.episodes += [(self.num_timesteps, float(episode["r"])) for episode in ended]
+        self.advance(self.model.n_envs)
+        if self.checkpoint is not None and time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
+            self.agent.save(self.checkpoint)
+            self.saved_at = time.monotonic()
+        # At the end of a rollout, the algorithm first learns from it and then stops by itself.
+        rollout_ends = self.locals.get("n_steps", 0) + 1 == self.locals.get("n_rollout_steps")
+        return self.num_timesteps < self.budget or rollout_ends
+
+
+class _Absent(gymnasium.Env):
+    """Stands in for the environment of an agent that was loaded only to predict."""
+
+    def __init__(self, observation_space: gymnasium.Space, action_space: gymnasium.Space) -> None:
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, **_: Any) -> Any:
+        raise InputError("To train a saved agent further, open it with rl.load(path, make_env).")
