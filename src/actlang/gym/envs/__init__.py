@@ -7,6 +7,7 @@ import gymnasium
 
 # Name: module. The module has `<Name>`, its dynamics over a batch, and `<Name>Env`.
 ENVIRONMENTS = {
+    "DrawSquare": "draw_square",
     "GridWorld": "gridworld",
     "SlotMachine": "slot_machine",
 }
