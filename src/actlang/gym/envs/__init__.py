@@ -9,6 +9,8 @@ import gymnasium
 ENVIRONMENTS = {
     "DrawSquare": "draw_square",
     "GridWorld": "gridworld",
+    "Navigate": "navigate",
+    "SeekAvoid": "seek_avoid",
     "SlotMachine": "slot_machine",
 }
 
