@@ -10,3 +10,17 @@ MAX_NUMBERS = 2**30
 """Entries in one table of vectors, or in any other dense array made on request."""
 MAX_LINE_BYTES = 2**25
 MAX_FILE_HEADER_BYTES = 2**30
+MAX_NESTING = 64
+"""Levels of elements in an XML file."""
+MAX_COLUMNS = 2000
+"""Distinct attribute keys in an XES file."""
+MAX_ATTRIBUTES = 100
+"""Columns of a table that are tried as attributes of episodes."""
+MIN_EVENTS = 10
+MIN_EPISODES = 3
+"""An action with fewer events or episodes than these is too rare for its neighbours to count."""
+PAGE_ACTIONS = 20_000
+PAGE_EPISODES = 3000
+PAGE_STEPS = 400
+PAGE_ATTRIBUTES = 30
+"""Past these, a report shows a sample."""

@@ -6,8 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import actlang
-from actlang.cli.options import Json, Model, check_output
+from actlang.cli.options import Json, Model
 from actlang.cli.output import emit
+from actlang.corpus.paths import check_output
+from actlang.limits import MIN_EVENTS
 
 
 def similar(
@@ -21,15 +23,26 @@ def similar(
 
     embedding = actlang.load(model)
     seen = embedding.frequencies
+
+    def rare(action: object) -> bool:
+        return seen is not None and bool(seen[embedding.index.row(action)] < MIN_EVENTS)
+
     found = [
         {
             "label": label_text(other),
             "cosine": round(cosine, 6),
             "frequency": None if seen is None else int(seen[embedding.index.row(other)]),
+            "rare": rare(other),
         }
         for other, cosine in embedding.similar(label, n)
     ]
-    lines = [f"{row['cosine']:6.3f} {row['frequency'] or 0:>11,}  {row['label']}" for row in found]
+    lines = [
+        f"{row['cosine']:6.3f} {row['frequency'] or 0:>11,}  {row['label']}"
+        + " (too rare to trust)" * bool(row["rare"])
+        for row in found
+    ]
+    if lines and rare(label):
+        lines.append(f"{label!r} is seen under {MIN_EVENTS} times, so these may all be accidents.")
     nothing = f"{label!r} never occurs beside another action, so nothing is known to be like it."
     emit(found, ["cosine        seen  action", *lines] if found else [nothing], as_json)
 

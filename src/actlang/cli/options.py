@@ -2,15 +2,15 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import actlang
+from actlang.corpus.paths import check_output
 from actlang.errors import InputError
-from actlang.files import check_writable
 
 if TYPE_CHECKING:
     from actlang import Corpus
@@ -45,6 +45,18 @@ class Log:
             bool, typer.Option("--skip-blank", help="Leave out rows with a blank cell in use.")
         ] = False,
         encoding: Annotated[str, typer.Option(help="Of CSV and text files.")] = "utf-8",
+        gap: Annotated[
+            str | None, typer.Option(help="Split episodes at longer pauses, such as 30min.")
+        ] = None,
+        drop: Annotated[
+            list[str] | None, typer.Option(metavar="ACTION", help="Leave out. May be repeated.")
+        ] = None,
+        collapse: Annotated[
+            bool, typer.Option("--collapse", help="Make each run of one action one event.")
+        ] = False,
+        trust_replays: Annotated[
+            bool, typer.Option("--trust-replays", help="Keep replays with wrong ability names.")
+        ] = False,
     ) -> None:
         if file_order and time:
             raise InputError("Give either --time or --file-order, not both.")
@@ -52,7 +64,8 @@ class Log:
         self.options: dict[str, Any] = {
             "episode": episode or None, "action": action or None, "state": state or None,
             "time": False if file_order else time or None, "time_format": time_format,
-            "skip_blank": skip_blank, "encoding": encoding,
+            "skip_blank": skip_blank, "encoding": encoding, "gap": gap, "drop": drop or (),
+            "collapse": collapse, "trust_replays": trust_replays,
         }  # fmt: skip
 
     def read(self, *, output: Path | None = None) -> "Corpus":
@@ -77,10 +90,3 @@ def reads_log(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper
-
-
-def check_output(output: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
-    if output.exists() and any(output.samefile(path) for path in inputs):
-        raise InputError(f"The output {output} is also an input, and would be overwritten.")
-    check_writable(output)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from functools import lru_cache
 from itertools import product
 from typing import Literal, TypeAlias
@@ -76,6 +77,8 @@ class Options:
     time_format: str | None = None
     skip_blank: bool = False
     encoding: str = "utf-8"
+    gap: float | str | timedelta | None = None
+    trust_replays: bool = False
 
     def named(self, role: str) -> list[str]:
         """The columns that the caller named for a role."""

@@ -34,6 +34,8 @@ class Corpus:
     offsets: np.ndarray
     """(episodes + 1,): episode e holds the events offsets[e]:offsets[e + 1]."""
     episode_ids: np.ndarray | None = None
+    attributes: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """What is known of whole episodes, such as an outcome: (episodes,) of text, or None."""
     state_labels: tuple[Label, ...] = ()
     states: np.ndarray | None = None
     """The state in which each action was taken."""
@@ -52,6 +54,11 @@ class Corpus:
         offsets = self.offsets
         if offsets[0] != 0 or offsets[-1] != len(self.actions) or (np.diff(offsets) < 0).any():
             raise InputError("offsets must rise from 0 to the number of events.")
+        for name, values in self.attributes.items():
+            if len(values) != len(self):
+                raise InputError(
+                    f"The attribute {name!r} has {len(values):,} values for {len(self):,} episodes."
+                )
         for name, values in self._per_event().items():
             if len(values) != self.events:
                 raise InputError(f"There are {len(values):,} {name} for {self.events:,} actions.")
@@ -70,14 +77,20 @@ class Corpus:
         *,
         states: Iterable[Sequence[Any]] | None = None,
         rewards: Iterable[Sequence[float]] | None = None,
+        attributes: Mapping[str, Iterable[Any]] | None = None,
     ) -> Corpus:
         """Build a corpus from a sequence of actions for each episode.
 
         Text, whole numbers and tuples are labels; floats and arrays of floats are continuous.
         An episode has one state for each action, or one more, which is its final state.
+        `attributes` gives a value for each episode under each name, and is kept as text.
         """
         labels, actions, offsets = _encode(episodes, "action")
-        corpus = cls(labels=labels, actions=actions, offsets=offsets)
+        texts = {
+            name: np.array([None if v is None or v != v else str(v) for v in values], object)
+            for name, values in (attributes or {}).items()
+        }
+        corpus = cls(labels=labels, actions=actions, offsets=offsets, attributes=texts)
         if rewards is not None:
             listed = [np.asarray(episode, np.float32) for episode in rewards]
             if [len(episode) for episode in listed] != corpus.lengths.tolist():
@@ -143,7 +156,12 @@ class Corpus:
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         events = np.arange(offsets[-1]) + np.repeat(self.offsets[picked] - offsets[:-1], lengths)
         ids = None if self.episode_ids is None else self.episode_ids[picked]
-        return self._take(events, offsets=offsets, episode_ids=ids)
+        attributes = {name: values[picked] for name, values in self.attributes.items()}
+        return self._take(events, offsets=offsets, episode_ids=ids, attributes=attributes)
+
+    def episode_id(self, episode: int) -> str:
+        """What the log calls the episode at a position; the position, if it has no ids."""
+        return str(episode if self.episode_ids is None else self.episode_ids[episode])
 
     def _per_event(self) -> dict[str, np.ndarray]:
         return {name: value for name in PER_EVENT if (value := getattr(self, name)) is not None}
@@ -166,6 +184,14 @@ class Corpus:
     def __repr__(self) -> str:
         kinds = f"{len(self.labels):,}" if self.actions.ndim == 1 else "continuous"
         return f"Corpus({len(self):,} episodes, {self.events:,} events, {kinds} actions)"
+
+    def _repr_html_(self) -> str | None:
+        from actlang.corpus.summary import summarize, summary_rows
+        from actlang.display import html_table
+
+        if self.actions.ndim != 1 or not self.events:
+            return None
+        return html_table(repr(self), summary_rows(summarize(self)).items())
 
 
 def _encode(

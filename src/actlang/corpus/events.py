@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from actlang.corpus import times
+from actlang.corpus import attributes, times
 from actlang.corpus.columns import Options
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import renumber
 from actlang.corpus.layout import Layout
 from actlang.corpus.ordering import agrees, order_events
+from actlang.corpus.sessions import split_sessions
 from actlang.errors import InputError, listing
 from actlang.sql import Connection, scalar
 
 MIN_ROWS_TO_CALL_AN_ID = 20
 
 
-def read_events(connection: Connection, parts: dict[int, Layout], options: Options) -> Corpus:
+def read_events(connection: Connection, parts: Mapping[Any, Layout], options: Options) -> Corpus:
     """One corpus from staged tables. An episode may continue in a later table."""
     layouts = list(parts.values())
     names = _shared_roles(layouts)
@@ -49,14 +50,19 @@ def read_events(connection: Connection, parts: dict[int, Layout], options: Optio
     _check_suspects(connection, layouts[0], episodes, order)
     if skipped := sum(sum(layout.skipped) for layout in layouts):
         notes["skipped"] = skipped
+    spare = dict.fromkeys(name for layout in layouts for name in layout.attributes)
     corpus = Corpus(
         labels=tuple(labels),
         actions=actions[order],
         offsets=np.concatenate([[0], np.cumsum(np.bincount(episodes))]),
         episode_ids=ids,
+        attributes=attributes.fetch(connection, list(spare)),
         source={"columns": names, **notes},
         **_extras(connection, names, order),
     )
+    connection.execute("DROP TABLE events")
+    if options.gap is not None:
+        corpus = split_sessions(corpus, keys, order, options.gap)
     return renumber(corpus)
 
 

@@ -7,14 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from actlang.corpus.columns import Options
-from actlang.corpus.paths import is_gzip, open_text
+from actlang.corpus.corpus import Corpus
+from actlang.corpus.offline import read_minari
+from actlang.corpus.paths import is_gzip, is_minari, open_text
 from actlang.corpus.table import Table, path_literal, table_of
+from actlang.corpus.traces import read_traces
 from actlang.errors import InputError
 from actlang.limits import MAX_LINE_BYTES
 from actlang.sql import Connection, literal, scalar
 
 SAMPLE_ROWS = 20_000
 FIELD_DEPTH = 3
+
+
+def read_json(connection: Connection, path: Path, options: Options) -> Table | Corpus:
+    """A Minari data set, traces of tool calls, or else a table."""
+    if is_minari(path):
+        return read_minari(path, options)
+    traces = read_traces(path, options)
+    return json_table(connection, path, options) if traces is None else traces
 
 
 def json_table(connection: Connection, path: Path, options: Options) -> Table:

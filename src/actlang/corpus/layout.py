@@ -25,6 +25,8 @@ class Layout:
     """Columns that look like times but have no usual name: never used, only checked."""
     skipped: list[int] = field(default_factory=list)
     """Rows left out for a blank cell, by column."""
+    attributes: list[str] = field(default_factory=list)
+    """Names of staged columns that may describe whole episodes."""
 
     def names(self) -> dict[str, list[str]]:
         """Column names for each role."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from actlang.corpus.attributes import spare_columns
 from actlang.corpus.columns import Options
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.layout import Layout
@@ -30,13 +31,18 @@ def read_lists(connection: Connection, layout: Layout, options: Options) -> Corp
             picks[role] = f"c{at}::{kind}"
     if "episode" in roles:
         picks["episode"] = f"concat_ws('+', {', '.join(f'c{at}' for at in roles['episode'])})"
+    spare = spare_columns(layout)
+    picks |= {f"attribute {name}": pick for name, pick in spare.items()}
     rows = connection.execute(f"SELECT {', '.join(picks.values())} FROM {table.scan}").fetchall()
     values = {role: [row[at] for row in rows] for at, role in enumerate(picks)}
     for number, actions in enumerate(values["action"], 1):
         if actions is None or None in actions:
             raise InputError(f"Row {number} has a missing value in the column {name!r}.")
     corpus = Corpus.from_episodes(
-        values["action"], states=values.get("state"), rewards=values.get("reward")
+        values["action"],
+        states=values.get("state"),
+        rewards=values.get("reward"),
+        attributes={name: values[f"attribute {name}"] for name in spare},
     )
     used = {role: names for role, names in layout.names().items() if role in picks}
     return replace(

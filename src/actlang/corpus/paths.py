@@ -5,13 +5,14 @@ from __future__ import annotations
 import codecs
 import glob
 import gzip
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from actlang.errors import InputError
-from actlang.files import PathLike
+from actlang.files import PathLike, check_writable
 
 
 def suffix(path: Path) -> str:
@@ -31,6 +32,9 @@ def expand(source: PathLike, suffixes: Collection[str]) -> list[Path]:
         return [path]
     if path.is_dir() and str(source):
         found = [file for file in path.rglob("*") if _is_log(file.relative_to(path), suffixes)]
+        if data_sets := list(filter(is_minari, found)):  # Their other files are Minari's to read.
+            homes = {file.parent for file in data_sets}
+            found = data_sets + [file for file in found if homes.isdisjoint(file.parents)]
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     files = sorted(filter(Path.is_file, found), key=_natural)
@@ -39,10 +43,33 @@ def expand(source: PathLike, suffixes: Collection[str]) -> list[Path]:
     return files
 
 
+def check_output(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
+    output, inputs = output.expanduser(), map(Path.expanduser, inputs)
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"The output {output} is also an input, and would be overwritten.")
+    check_writable(output)
+
+
 def open_text(path: Path, encoding: str) -> IO[str]:
     """Open a text file, gzipped or not."""
     opener = gzip.open if is_gzip(path) else open
     return opener(path, "rt", encoding="utf-8-sig" if is_utf8(encoding) else encoding, newline="")
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """Open a binary file, gzipped or not."""
+    return cast("IO[bytes]", gzip.open(path)) if is_gzip(path) else path.open("rb")
+
+
+def is_minari(path: Path) -> bool:
+    """Whether this is the metadata.json that stands for a Minari data set."""
+    return (
+        path.name == "metadata.json"
+        and os.access(path, os.R_OK)
+        and path.is_file()
+        and b'"minari_version"' in path.read_bytes()
+    )
 
 
 def is_utf8(encoding: str) -> bool:
@@ -55,7 +82,7 @@ def is_utf8(encoding: str) -> bool:
 
 def _is_log(path: Path, suffixes: Collection[str]) -> bool:
     hidden = any(part.startswith((".", "__MACOSX", "_temporary")) for part in path.parts)
-    about = path.stem.lower() in ("readme", "license", "licence")
+    about = path.stem.lower() in ("readme", "license", "licence", "namespace_metadata")
     return suffix(path) in suffixes and not hidden and not about
 
 

@@ -13,16 +13,21 @@ import duckdb
 from actlang.corpus.columns import Names, Options
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.delimited import delimited_table
-from actlang.corpus.edit import concatenate
+from actlang.corpus.edit import collapse_repeats, concatenate, drop_actions
 from actlang.corpus.events import read_events
-from actlang.corpus.jsonl import json_table
+from actlang.corpus.jsonl import read_json
 from actlang.corpus.layout import Layout, find_layout
 from actlang.corpus.lists import read_lists
+from actlang.corpus.offline import read_minari
 from actlang.corpus.paths import expand, suffix
+from actlang.corpus.sessions import Gap, parse_gap
 from actlang.corpus.staging import stage
+from actlang.corpus.starcraft import REPLAY, read_replays
 from actlang.corpus.table import Table, frame_table, parquet_table, reading
 from actlang.corpus.text import read_text
+from actlang.corpus.xes import read_xes
 from actlang.errors import InputError, listing, require
+from actlang.labels import several
 from actlang.progress import progress_bar
 from actlang.sql import Connection, connect
 
@@ -32,11 +37,14 @@ READERS: dict[str, Callable[[Connection, Path, Options], Table | Corpus]] = {
     ".tab": delimited_table,
     ".parquet": parquet_table,
     ".pq": parquet_table,
-    ".jsonl": json_table,
-    ".ndjson": json_table,
-    ".json": json_table,
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".json": read_json,
     ".txt": read_text,
+    ".xes": read_xes,
 }
+SUFFIXES = (*READERS, REPLAY)
+LIBRARIES = ("pandas", "polars", "pyarrow", "minari")
 
 
 def read(
@@ -51,31 +59,52 @@ def read(
     time_format: str | None = None,
     skip_blank: bool = False,
     encoding: str = "utf-8",
+    gap: Gap | None = None,
+    drop: str | Iterable[Any] = (),
+    collapse: bool = False,
+    trust_replays: bool = False,
 ) -> Corpus:
     """Read a log. Nothing is dropped, collapsed or cut short unless asked.
 
     Args:
-        source: A file, folder or glob pattern; a pandas, Polars or Arrow table; a list of those;
-            or a list of episodes.
+        source: A file, folder or glob pattern; a pandas, Polars or Arrow table; a Minari data
+            set; a list of those; or a list of episodes.
         episode, action, time, state, next_state, reward: The column, or columns, for each role.
             None finds a column with a usual name, and False uses none.
         time_format: A `strptime` pattern, for times that could be read in two ways.
         skip_blank: Leave out rows with a blank cell in a column in use, instead of stopping.
         encoding: Of CSV and plain text files.
+        gap: Start a new episode after a longer pause: "30min", or a number if times are numbers.
+        drop: Actions to leave out.
+        collapse: Make each run of one action one event, after `drop`.
+        trust_replays: Keep StarCraft II replays whose ability names are wrong.
     """
     options = Options(
         episode=episode, action=action, time=time, state=state, next_state=next_state,
         reward=reward, time_format=time_format, skip_blank=skip_blank, encoding=encoding,
+        gap=gap, trust_replays=trust_replays,
     )  # fmt: skip
+    if gap is not None:
+        parse_gap(gap)
     if isinstance(source, Corpus):
-        return source
+        corpus = _check_gap(source, options)
+    else:
+        corpus = _read_anything(source, options)
+    if dropped := [drop] if isinstance(drop, str) else list(several(drop or ())):
+        corpus = drop_actions(corpus, dropped)
+        if corpus.events == 0:
+            raise InputError("No event is left: drop names every action in the log.")
+    return collapse_repeats(corpus) if collapse else corpus
+
+
+def _read_anything(source: Any, options: Options) -> Corpus:
     if not _is_source(source) and (not isinstance(source, Iterable) or isinstance(source, Mapping)):
         raise InputError(f"Cannot read a log from a value of type {type(source).__name__}.")
     items = [source] if _is_source(source) else list(source)
     if items and all(map(_is_source, items)):
         corpus = _read_sources(items, options)
     else:
-        corpus = Corpus.from_episodes(items)
+        corpus = _check_gap(Corpus.from_episodes(items), options)
     if corpus.events == 0:
         raise InputError("The log is empty: it has no events.")
     return corpus
@@ -83,16 +112,22 @@ def read(
 
 def files_of(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """The files that `read` would open, each once."""
-    files = {file.resolve(): file for source in sources for file in expand(source, READERS)}
+    files = {file.resolve(): file for source in sources for file in expand(source, SUFFIXES)}
     return list(files.values())
 
 
 def _is_source(item: object) -> bool:
-    return isinstance(item, str | os.PathLike) or _library(item) in ("pandas", "polars", "pyarrow")
+    return isinstance(item, str | os.PathLike) or _library(item) in LIBRARIES
+
+
+def _check_gap(corpus: Corpus, options: Options) -> Corpus:
+    if options.gap is not None and corpus.source.get("gap") != str(options.gap):
+        raise InputError("gap needs a table or an XES log with a time for each event.")
+    return corpus
 
 
 def _library(item: object) -> str:
-    is_table = hasattr(type(item), "columns") or hasattr(type(item), "schema")
+    is_table = any(hasattr(type(item), name) for name in ("columns", "schema", "total_episodes"))
     return type(item).__module__.partition(".")[0] if is_table else ""
 
 
@@ -102,14 +137,19 @@ def _read_sources(items: list[Any], options: Options) -> Corpus:
     names = [str(s) if isinstance(s, Path) else f"{_library(s)} table" for s in sources]
     corpora: dict[int, Corpus] = {}
     staged: dict[int, Layout] = {}
-    with connect() as connection, progress_bar("Reading", len(sources)) as advance:
+    replays = {n: s for n, s in enumerate(sources) if isinstance(s, Path) and suffix(s) == REPLAY}
+    if replays:
+        corpora[min(replays)] = _check_gap(read_replays(list(replays.values()), options), options)
+    with connect() as connection, progress_bar("Reading", len(sources) - len(replays)) as advance:
         for number, (source, name) in enumerate(zip(sources, names, strict=True)):
+            if number in replays:
+                continue
             with reading(name):
                 loaded = _load(
                     connection, _open(connection, source, name, options), options, number
                 )
             if isinstance(loaded, Corpus):
-                corpora[number] = loaded
+                corpora[number] = _check_gap(loaded, options)
             else:
                 staged[number] = loaded
             advance(1)
@@ -122,11 +162,13 @@ def _read_sources(items: list[Any], options: Options) -> Corpus:
 
 def _open(connection: Connection, source: Any, name: str, options: Options) -> Table | Corpus:
     if not isinstance(source, Path):
+        if _library(source) == "minari":
+            return read_minari(source, options)
         if _library(source) == "polars":
             require("pyarrow", "tables")
         return frame_table(connection, source, name)
     if suffix(source) not in READERS:
-        raise InputError(f"Unknown kind of file. actlang reads {listing(READERS)}, also gzipped.")
+        raise InputError(f"Unknown kind of file. actlang reads {listing(SUFFIXES)}, also gzipped.")
     return READERS[suffix(source)](connection, source, options)
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from actlang.corpus import attributes
 from actlang.corpus.columns import Options
 from actlang.corpus.layout import Layout
 from actlang.errors import InputError, listing
 from actlang.sql import Connection, literal, scalar
 
+SAMPLE_ROWS = 2000
+"""A column that varies within an episode in these first rows is not staged as an attribute."""
 
-def stage(connection: Connection, layout: Layout, options: Options, number: int) -> None:
+
+def stage(connection: Connection, layout: Layout, options: Options, number: int | str) -> None:
     """Copy the table's columns in use to `part<number>`, with blank cells as NULL."""
     table, roles = layout.table, layout.roles
 
@@ -48,12 +52,22 @@ def stage(connection: Connection, layout: Layout, options: Options, number: int)
         for role in ("episode", "action")
         if role in roles
     ]
-    selection = ", ".join(f"{pick} AS {role}" for role, pick in picks.items())
-    connection.execute(f"""
-        CREATE TABLE part{number} AS FROM (SELECT {selection} FROM {table.scan})
-        WHERE NOT ({" AND ".join(f"{role} IS NULL" for role in used)})  -- an empty row
+    wanted = f"""
+        NOT ({" AND ".join(f"{role} IS NULL" for role in used)})  -- an empty row
         AND NOT ({" AND ".join(repeated)})  -- the header again, where files were joined
-    """)
+    """
+
+    def rows(scan: str, more: dict[str, str]) -> str:
+        selection = ", ".join(f"{pick} AS {name}" for name, pick in (picks | more).items())
+        return f"FROM (SELECT {selection} FROM {scan}) WHERE {wanted}"
+
+    spare = attributes.spare_columns(layout)
+    columns = {attributes.staged_name(name): pick for name, pick in spare.items()}
+    sample = f"({rows(f'(FROM {table.scan} LIMIT {SAMPLE_ROWS})', columns)})"
+    varies = attributes.varying(connection, list(spare), sample)
+    layout.attributes = [name for name in spare if not varies[name]]
+    columns = {attributes.staged_name(name): spare[name] for name in layout.attributes}
+    connection.execute(f"CREATE TABLE part{number} AS {rows(table.scan, columns)}")
     _check_blanks(connection, layout, options, f"part{number}")
 
 

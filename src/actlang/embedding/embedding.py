@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from actlang.display import html_table
 from actlang.embedding import geometry
 from actlang.embedding.factors import Factors
 from actlang.embedding.search import Neighbours, unit
 from actlang.errors import InputError, check_choice, check_int, check_seed
 from actlang.files import PathLike
-from actlang.labels import Label, LabelIndex, as_label, several
+from actlang.labels import Label, LabelIndex, as_label, label_text, several
 from actlang.limits import MAX_DIM, MAX_NUMBERS
 
 
@@ -233,6 +234,18 @@ class Embedding:
 
     def __repr__(self) -> str:
         return f"Embedding({len(self):,} labels, dim={self.dim})"
+
+    def _repr_html_(self) -> str:
+        """The most frequent actions, each with its nearest."""
+        seen = self._frequencies
+        rows = range(len(self)) if seen is None else np.argsort(-seen, kind="stable")
+
+        def cells(row: int) -> list[str]:
+            label = self._labels[row]
+            near = ", ".join(f"{label_text(b)} ({c:.2f})" for b, c in self.similar(label, 3))
+            return [label_text(label), "" if seen is None else f"{seen[row]:,}", near]
+
+        return html_table(repr(self), map(cells, rows[:10]), ("action", "seen", "nearest"))
 
 
 def _frozen(values: ArrayLike, dtype: type) -> np.ndarray:

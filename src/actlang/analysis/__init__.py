@@ -1,0 +1,28 @@
+"""Answers from a log: evaluation, explanations, episodes, comparisons and maps.
+
+`actlang.evaluate` and `actlang.report` live here too, in the modules `evaluation` and `report`.
+"""
+
+from actlang.analysis.comparison import Comparison, compare
+from actlang.analysis.episodes import episode_vectors, group_episodes, surprise, unusual
+from actlang.analysis.evaluation import Evaluation, evaluate
+from actlang.analysis.explanation import Explanation, explain
+from actlang.analysis.neighbours import purity
+from actlang.analysis.plotting import plot
+from actlang.corpus.edit import shuffle
+
+__all__ = [
+    "Comparison",
+    "Evaluation",
+    "Explanation",
+    "compare",
+    "episode_vectors",
+    "evaluate",
+    "explain",
+    "group_episodes",
+    "plot",
+    "purity",
+    "shuffle",
+    "surprise",
+    "unusual",
+]

@@ -1,0 +1,143 @@
+"""Each action's nearest neighbours, how stable they are, and how pure against known kinds."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from actlang.corpus.delimited import SEPARATORS
+from actlang.corpus.paths import open_text
+from actlang.corpus.table import reading
+from actlang.embedding.embedding import Embedding
+from actlang.embedding.search import Neighbours, unit
+from actlang.errors import InputError, listing
+
+NEIGHBOURS = 5
+
+
+@dataclass(frozen=True)
+class Purity:
+    """The share of an action's nearest labelled neighbours that are of its kind."""
+
+    value: float
+    low: float
+    high: float
+    """The ends of a 95% interval, over actions."""
+    chance: float
+    actions: int
+    neighbours: int
+
+
+def nearest_others(
+    vectors: np.ndarray, k: int, queries: np.ndarray | None = None, metric: str = "cosine"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and scores, each (queries, k), of the nearest other vectors to the rows `queries`.
+
+    By cosine, a zero vector has no neighbours and is none. A missing neighbour is -1.
+    """
+    queries = np.arange(len(vectors)) if queries is None else queries
+    live = np.asarray(vectors.any(axis=1)) | (metric != "cosine")
+    allowed = None if live.all() else live
+    rows, scores = Neighbours(vectors, metric).search(vectors[queries], k + 1, allowed)
+    rows[~live[queries]] = -1
+    others = np.argsort(rows == queries[:, None], axis=1, kind="stable")[:, :-1]
+    return np.take_along_axis(rows, others, 1), np.take_along_axis(scores, others, 1)
+
+
+def pair_cosines(vectors: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The cosine of each pair of rows. The two arrays of rows broadcast."""
+    units = unit(vectors)
+    return np.einsum("...i,...i->...", units[first], units[second])
+
+
+def stability(pairs: Sequence[tuple[np.ndarray, np.ndarray]], queries: np.ndarray) -> np.ndarray:
+    """(queries,): how well the neighbours found in one half of a log hold in the other half.
+
+    At 1 they are as close there as that half's own nearest; at 0, no closer than any action. Unlike
+    the overlap of two lists, this does not punish an action for having many equal neighbours.
+    """
+    size = len(pairs[0][0])
+    k = int(np.clip((size - 1) // 4, 1, NEIGHBOURS))
+    held, best = np.zeros(len(queries)), np.zeros(len(queries))
+    for halves in pairs:
+        found = [nearest_others(vectors, k, queries)[0] for vectors in halves]
+        for vectors, own, other in zip(halves, found, found[::-1], strict=True):
+            units = unit(vectors)
+            mine = units[queries]
+            usual = np.einsum("ij,ij->i", mine, units.sum(axis=0) - mine) / (size - 1)
+            for total, rows in ((best, own), (held, other)):
+                above = pair_cosines(vectors, queries[:, None], rows) - usual[:, None]
+                total += np.where(rows >= 0, above, 0).mean(axis=1)
+            best += ~mine.any(axis=1)  # A half that lacks the action confirms nothing.
+    return np.clip(held / np.maximum(best, 1e-6), 0, 1)
+
+
+def purity(embedding: Embedding, kinds: Any, *, k: int = NEIGHBOURS) -> Purity:
+    """Score neighbours against `kinds`: a mapping from action to kind or kinds, or a CSV file."""
+    known = kinds_by_row(embedding, kinds)
+    rows = [row for row in known if embedding.vectors[row].any()]
+    sets = [known[row] for row in rows]
+    if len(set().union(*sets)) < 2 or len(rows) < 3:
+        raise InputError("Purity needs labels of at least two kinds, on three or more actions.")
+    # Small kinds could not fill five places even in a perfect embedding.
+    sizes = np.unique([kind for own in sets for kind in own], return_counts=True)[1]
+    k = int(np.clip(sizes.max() - 1, 1, k))
+    nearest, _ = nearest_others(embedding.vectors[rows], k)
+
+    def shares(others: np.ndarray) -> np.ndarray:
+        listed = zip(sets, others.tolist(), strict=True)
+        return np.array([np.mean([bool(own & sets[o]) for o in row]) for own, row in listed])
+
+    steps = np.unique(np.linspace(1, len(rows) - 1, max(20, 10**6 // 4 // len(rows))).astype(int))
+    mixed = np.random.default_rng(0).permutation(len(rows))
+    chance = shares(mixed[(np.argsort(mixed)[:, None] + steps) % len(rows)]).mean()
+    found = shares(nearest)
+    value, margin = found.mean(), 1.96 * found.std(ddof=1) / np.sqrt(len(found))
+    low, high = max(value - margin, 0), min(value + margin, 1)
+    return Purity(float(value), float(low), float(high), float(chance), len(rows), k)
+
+
+def kinds_by_row(embedding: Embedding, kinds: Any) -> dict[int, set[str]]:
+    """The kinds of each row of the embedding that has any."""
+    if isinstance(kinds, str | os.PathLike):
+        kinds = _read_kinds(Path(kinds).expanduser(), embedding)
+    if not hasattr(kinds, "items"):
+        raise InputError("labels must map each action to its kind, or name a CSV file that does.")
+    known = {}
+    for label, kind in kinds.items():
+        listed = kind if isinstance(kind, set | frozenset | list | tuple) else [kind]
+        own = {str(one) for one in listed if one is not None and one == one}
+        if own and (row := embedding.index.find(label)) >= 0:
+            known[row] = own
+    if not known:
+        raise InputError(
+            f"No label is for an action of this log, such as {listing(embedding.labels, 3)}. "
+            "A file of labels has two columns: the action, then its kind."
+        )
+    return known
+
+
+def _read_kinds(path: Path, embedding: Embedding) -> Mapping[str, set[str]]:
+    """Rows that name no action, such as a header, match nothing, so they need no finding."""
+    with reading(str(path)), open_text(path, "utf-8") as file:
+        lines = file.readlines()
+    best: Mapping[str, set[str]] = {}
+    for separator in SEPARATORS:
+        kinds = defaultdict(set)
+        try:
+            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+                cells = [cell.strip() for cell in row]
+                at = next((n for n, cell in enumerate(cells[:2]) if cell and cell in embedding), -1)
+                if at >= 0 and any(cells[at + 1 : at + 2]):  # A data frame's index may come first.
+                    kinds[cells[at]].add(cells[at + 1])
+        except csv.Error as error:
+            raise InputError(f"{path}: {error}.") from error
+        best = max(best, kinds, key=len)
+    return best

@@ -1,0 +1,80 @@
+"""The map of actions as a matplotlib figure."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from actlang.analysis import layout
+from actlang.embedding.embedding import Embedding
+from actlang.errors import check_int, check_seed, require
+from actlang.labels import label_text
+
+LONGEST_NAME = 32
+PLACES = (
+    (4, 0, "left", "center"), (-4, 0, "right", "center"),
+    (0, 4, "center", "bottom"), (0, -4, "center", "top"),
+)  # fmt: skip
+
+
+def plot(
+    embedding: Embedding, *, labels: Any = None, names: int = 60, ax: Any = None, seed: int = 0
+) -> Any:
+    """Draw the map and return its Axes. Save it with `ax.figure.savefig(path)`.
+
+    Args:
+        labels: Kinds of actions to colour by, as for `evaluate`. By default, clusters.
+        names: The most actions to name. Frequent ones go first, and no two names overlap.
+        ax: The Axes to draw in. By default, those of a new figure.
+    """
+    check_int("names", names, 0)
+    if ax is None:
+        _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=(9, 7), layout="constrained")
+    rows = layout.by_importance(embedding, check_seed(seed))
+    points, _ = layout.place(embedding, rows, seed)
+    if labels is None:
+        colours = layout.cluster_colours(embedding, rows, seed)
+    else:
+        colours = layout.kind_colours(embedding, rows, labels)
+
+    size = np.clip(8000 / len(rows), 2, 40)
+    groups = [*zip(colours.names, layout.PALETTE, strict=False), (colours.rest, layout.NEUTRAL)]
+    codes = np.where(colours.codes < 0, len(colours.names), colours.codes)
+    drawn = [
+        (ax.scatter(*points[codes == code].T, s=size, c=colour, linewidths=0), _short(name))
+        for code, (name, colour) in enumerate(groups)
+        if (codes == code).any()
+    ]
+    legend = ax.legend(
+        *zip(*drawn, strict=True), loc="upper center", bbox_to_anchor=(0.5, 0), frameon=False,
+        ncols=6 if max(len(name) for _, name in drawn) < 16 else 3, fontsize=9,
+    )  # fmt: skip
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    ax.set(xticks=[], yticks=[], frame_on=False)
+    ax.margins(0.08)
+    _name_points(ax, points, [embedding.labels[row] for row in rows[: 10 * names]], names)
+    return ax
+
+
+def _name_points(ax: Any, points: np.ndarray, labels: list[Any], most: int) -> None:
+    ax.figure.draw_without_rendering()
+    frame, taken = ax.get_window_extent(), []  # type: ignore[var-annotated]
+    for point, label in zip(points, labels, strict=False):
+        for x, y, across, up in PLACES:
+            text = ax.annotate(
+                _short(label_text(label)), point, (x, y), textcoords="offset points", ha=across,
+                va=up, fontsize=8, color="#1c2430", parse_math=False, in_layout=False,
+            )  # fmt: skip
+            box = text.get_window_extent().padded(2)
+            if not box.count_overlaps(taken) and frame.count_contains(box.corners()) == 4:
+                taken.append(box)
+                break
+            text.remove()
+        if len(taken) == most:
+            return
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"

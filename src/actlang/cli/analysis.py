@@ -1,0 +1,112 @@
+"""Commands that answer questions about a log."""
+
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import actlang
+from actlang.cli.options import Json, Log, Seed, reads_log
+from actlang.cli.output import emit, summary_lines
+from actlang.corpus.paths import check_output, suffix
+from actlang.display import headed
+
+ModelOption = Annotated[
+    Path | None, Option("--model", help="A file from `actlang fit`. [default: fit one]")
+]
+Labels = Annotated[Path | None, Option(help="A CSV file of actions and their kinds.")]
+Most = Annotated[int, Option("-n", min=1, help="How many to list.")]
+
+
+@reads_log
+def evaluate(
+    log: Log,
+    model: ModelOption = None,
+    labels: Labels = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Test whether a log has structure, and which neighbours can be trusted."""
+    corpus = log.read()
+    found = actlang.evaluate(corpus, _load(model), labels=labels, seed=seed)
+    summary = actlang.summarize(corpus)
+    lines = [*summary_lines(summary), "", *headed(found.rows())]
+    emit({"log": summary, **found.to_dict()}, lines, as_json)
+
+
+@reads_log
+def report(
+    log: Log,
+    output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")],
+    model: ModelOption = None,
+    labels: Labels = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write one offline page with the verdict and maps, for a log or for a model alone."""
+    if model is None and len(log.sources) == 1 and _is_model(log.sources[0]):
+        model, corpus = Path(log.sources[0]), None
+    else:
+        corpus = log.read(output=output)
+    check_output(output, filter(None, [model]))
+    page = actlang.report(corpus, _load(model), output, labels=labels, seed=seed)
+    result: dict[str, object] = {"path": str(output)}
+    lines = []
+    if corpus is not None and page.evaluation is not None:
+        summary = actlang.summarize(corpus)
+        result |= {"log": summary, **page.evaluation.to_dict()}
+        lines = [*summary_lines(summary), *headed({"Verdict": page.evaluation.verdict})]
+    emit(result, [*lines, *headed({"Wrote": str(output)})], as_json)
+
+
+@reads_log
+def explain(
+    log: Log,
+    pair: Annotated[tuple[str, str], Option(metavar="ACTION ACTION", help="The two actions.")],
+    n: Most = 5,
+    as_json: Json = False,
+) -> None:
+    """Show what two actions share, and whether they are substitutes or companions."""
+    from actlang import analysis
+
+    found = analysis.explain(log.read(), *pair, n=n)
+    emit(found.to_dict(), headed(found.rows()), as_json)
+
+
+@reads_log
+def unusual(log: Log, n: Most = 10, as_json: Json = False) -> None:
+    """List the episodes of most surprising order, each with its most surprising step."""
+    from actlang import analysis
+
+    found = analysis.unusual(log.read(), n)
+    emit(list(map(asdict, found)), list(map(str, found)) or ["No step is a surprise."], as_json)
+
+
+@reads_log
+def compare(
+    log: Log,
+    by: Annotated[str, Option(help="An attribute of episodes, such as their outcome.")],
+    n: Most = 15,
+    as_json: Json = False,
+) -> None:
+    """Compare groups of episodes, such as wins and losses, with intervals."""
+    from actlang import analysis
+
+    found = analysis.compare(log.read(), by, n=n)
+    emit(found.to_dict(), found.lines(n), as_json)
+
+
+def _load(model: Path | None) -> "actlang.Embedding | None":
+    return None if model is None else actlang.load(model)
+
+
+def _is_model(name: str) -> bool:
+    from actlang.corpus.read import SUFFIXES
+
+    path = Path(name).expanduser()
+    return suffix(path) == ".actlang" or (suffix(path) not in SUFFIXES and zipfile.is_zipfile(path))
+
+
+COMMANDS = (evaluate, report, explain, unusual, compare)
