@@ -33,7 +33,7 @@ class Choices:
             raise InputError(
                 f"This needs discrete actions, at most {MAX_CHOICES:,}, not {self.actions.space}."
             )
-        self._env, self._plain = env, self.actions.every()
+        self._namer, self._plain = _namer(env), self.actions.every()
         self.values = self.actions.native(self._plain)
         """(choices, ...): each as the environment takes it."""
         self._mask_source = mask_source(env) if isinstance(env, gymnasium.Env) else None
@@ -42,11 +42,8 @@ class Choices:
     @cached_property
     def namings(self) -> list[tuple[Label, ...]]:
         """The ways to label the actions, with their own values last."""
-        env, found = self._env, []
-        while env is not None and not found:
-            names = getattr(env, "action_names", None)
-            found = getattr(env, "action_namings", [] if names is None else [names])
-            env = getattr(env, "env", None)
+        names = getattr(self._namer, "action_names", ())
+        found = getattr(self._namer, "action_namings", [names])
         fitting = [tuple(names) for names in found if len(names) == len(self)]
         return [*fitting, self.actions.labels(self._plain)]
 
@@ -57,7 +54,15 @@ class Choices:
                 f"Expected an actlang.Embedding, not {type(embedding).__name__}. An array needs "
                 "labels: actlang.Embedding(labels, array)."
             )
-        absent = [[label for label in names if label not in embedding] for names in self.namings]
+        namings = self.namings
+        if hasattr(self._namer, "action_namings") and len(embedding) > len(self):
+            namings = namings[:-1]  # Its numbers are those of the wrapped actions, not of the new.
+        if not namings:
+            raise InputError(
+                f"The embedding has {len(embedding):,} labels, and the wrapper has made "
+                f"{len(self):,} new actions. Use the wrapper's own embedding."
+            )
+        absent = [[label for label in names if label not in embedding] for names in namings]
         best = int(np.argmin(list(map(len, absent))))
         if absent[best]:
             raise InputError(
@@ -65,7 +70,7 @@ class Choices:
                 f"labels are {listing(embedding.labels, 5)}. To fill gaps, pass "
                 "embedding.select(labels, missing='mean')."
             )
-        return embedding.select(self.namings[best])
+        return embedding.select(namings[best])
 
     def find(self, labels: Sequence[Any]) -> np.ndarray:
         """The number of the choice that each label stands for."""
@@ -106,3 +111,12 @@ class Choices:
 
     def __len__(self) -> int:
         return len(self.values)
+
+
+def _namer(env: Any) -> Any:
+    """The outermost layer that names the actions, or changes what they mean."""
+    while hasattr(env, "env") and not isinstance(env, gymnasium.ActionWrapper):
+        if hasattr(env, "action_names") or hasattr(env, "action_namings"):
+            break
+        env = env.env
+    return env

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -11,6 +12,7 @@ import numpy as np
 
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.ngrams import ngrams
+from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_float, check_int
 from actlang.gym.choices import Choices
 from actlang.labels import several
@@ -28,6 +30,7 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 
     Args:
         sequences: A length k, for all sequences of that length, or lists of action labels.
+        shorter: With a length, add all the shorter sequences, down to single actions.
         gamma: The discount of one primitive step. The paper's is 1.
 
     >>> env = MacroActions(gymnasium.make("CartPole-v1"), 2, gamma=0.5)
@@ -39,12 +42,21 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     """
 
     def __init__(
-        self, env: gymnasium.Env, sequences: int | Iterable[Iterable[Any]], *, gamma: float = 0.99
+        self,
+        env: gymnasium.Env,
+        sequences: int | Iterable[Iterable[Any]],
+        *,
+        shorter: bool = False,
+        gamma: float = 0.99,
     ) -> None:
         super().__init__(env)
+        if env.has_wrapper_attr("macro_gamma"):
+            raise InputError("MacroActions cannot be nested. List the longer sequences instead.")
         self.macro_gamma = check_float("gamma", gamma, 0, 1)
         self._inner = inner = Choices(env)
         if isinstance(sequences, Iterable):
+            if shorter:
+                raise InputError("shorter goes with a length, not with a list of sequences.")
             listed = [tuple(several(s)) for s in itertools.islice(sequences, MAX_MACROS + 1)]
             check_int("The number of sequences", len(listed), 1, MAX_MACROS)
             for sequence in listed:
@@ -56,13 +68,17 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             sequences = listed
         else:
             k = check_int("The length of a sequence", sequences, 1, MAX_SEQUENCE)
-            if len(inner) ** k > MAX_MACROS:
+            lengths = range(1 if shorter else k, k + 1)
+            if (count := sum(len(inner) ** n for n in lengths)) > MAX_MACROS:
                 raise InputError(
-                    f"{len(inner):,} actions give {len(inner) ** k:,} sequences of {k}; the limit "
-                    f"is {MAX_MACROS:,}. Use MacroActions.frequent, with a corpus."
+                    f"{len(inner):,} actions give {count:,} sequences; the limit is "
+                    f"{MAX_MACROS:,}. Use MacroActions.frequent, with a corpus."
                 )
-            self._plans = list(itertools.product(range(len(inner)), repeat=k))
-        gymnasium.utils.RecordConstructorArgs.__init__(self, sequences=sequences, gamma=gamma)
+            numbered = range(len(inner))
+            self._plans = [p for n in lengths for p in itertools.product(numbered, repeat=n)]
+        gymnasium.utils.RecordConstructorArgs.__init__(
+            self, sequences=sequences, shorter=shorter, gamma=gamma
+        )
         self.action_namings = [
             tuple(tuple(names[a] for a in plan) for plan in self._plans) for names in inner.namings
         ]
@@ -88,6 +104,31 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         plans = inner.find(list(itertools.chain(*common))).reshape(-1, k)
         sequences = [[name] for name in names] + [[names[a] for a in plan] for plan in plans]
         return cls(env, sequences, gamma=gamma)
+
+    def embed(self, corpus: Corpus, *, missing: str = "raise", **options: Any) -> Embedding:
+        """Act2Vec vectors for these sequences. `options` go to `fit`, and `missing` to `select`.
+
+        Each length is fitted apart. If there are several, each gets columns of its own, the last
+        of which marks the length.
+        """
+        from scipy.linalg import block_diag
+
+        from actlang.act2vec.fit import fit
+
+        names = self._inner.namings[0]
+        named = replace(corpus, labels=tuple(names[a] for a in self._inner.find(corpus.labels)))
+        parts = [
+            fit(named, ngram=k, **options).select(
+                [s if k > 1 else s[0] for s in self.sequences if len(s) == k], missing=missing
+            )
+            for k in sorted(set(map(len, self.sequences)))
+        ]
+        blocks = [part.vectors for part in parts]
+        if len(blocks) > 1:
+            blocks = [np.pad(block, [(0, 0), (0, 1)], constant_values=0.5) for block in blocks]
+        return Embedding(sorted(self.sequences, key=len), block_diag(*blocks)).select(
+            self.sequences
+        )
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         inner, total, plain, steps = self._inner, 0.0, 0.0, 0

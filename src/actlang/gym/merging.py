@@ -59,7 +59,7 @@ class MergedActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             range(len(self.groups)), [bound.vectors[rows].mean(axis=0) for rows in groups.members]
         )
         """The mean vector of each new action."""
-        self.action_namings = [self.embedding.labels]
+        self.action_namings = ()
         self.action_space = gymnasium.spaces.Discrete(len(self.groups))
         self._random = np.random.default_rng(seed)
         if inner.masked:

@@ -26,6 +26,7 @@ class QLearning(DQN):
     """
 
     q_net: Any
+    q_net_target: Any
     replay_buffer: Any
 
     def __init__(self, env: Any, groups: Groups, masked: bool, **options: Any) -> None:
@@ -51,7 +52,7 @@ class QLearning(DQN):
         self.exploration_rate = self.exploration_initial_eps
 
     def act(self, observations: Any, epsilon: float, allowed: np.ndarray | None) -> np.ndarray:
-        """(batch,): for each observation, an exploring action with chance `epsilon`, or the best."""
+        """(batch,): for each observation, a random action with chance `epsilon`, or the best."""
         keyed = isinstance(observations, dict)
         size = len(next(iter(observations.values())) if keyed else observations)
         exploring = np.flatnonzero(self.random.random(size) < epsilon) if epsilon else ()
@@ -72,6 +73,11 @@ class QLearning(DQN):
         if isinstance(observations, dict):
             return {key: self._tensors(part) for key, part in observations.items()}
         return torch.tensor(observations, device=self.device)
+
+    def _on_step(self) -> None:
+        super()._on_step()
+        if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
+            self.q_net_target.changed()
 
     def _sample_action(
         self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
@@ -97,7 +103,6 @@ class QLearning(DQN):
         """The stock update, but with a gradient through only the actions that were taken."""
         optimizer = self.policy.optimizer
         self._update_learning_rate(optimizer)
-        self.q_net.train()
         for _ in range(gradient_steps):
             batch = self.replay_buffer.sample(batch_size)
             values = self.q_net.chosen(batch.observations, batch.actions[:, 0])
@@ -107,6 +112,7 @@ class QLearning(DQN):
             weights = optimizer.param_groups[0]["params"]
             torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm, foreach=True)
             optimizer.step()
+        self.q_net.changed()
         self._n_updates += gradient_steps
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/loss", loss.item())

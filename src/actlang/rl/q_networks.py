@@ -85,6 +85,9 @@ class PlainQ(QNetwork):
         """(batch,): the value of one action in each state."""
         return self(observations).gather(1, actions[:, None])[:, 0]
 
+    def changed(self) -> None:
+        """Called after the weights have changed."""
+
 
 class EmbeddedQ(PlainQ):
     """The paper's equation 5. No parameter belongs to one action."""
@@ -92,19 +95,29 @@ class EmbeddedQ(PlainQ):
     vectors: torch.Tensor
 
     def __init__(self, vectors: np.ndarray, **options: Any) -> None:
-        # The last layer of a network for 64 actions is psi's output layer, transposed.
-        super().__init__(**options | {"action_space": spaces.Discrete(PSI_UNITS + 1)})
-        self.action_space = options["action_space"]
-        self.q_net[-1].bias = None
+        # psi's output layer, with its bias, is stored transposed as the network's last layer.
+        actions, options["action_space"] = options["action_space"], spaces.Discrete(PSI_UNITS + 1)
+        super().__init__(**options)
+        self.action_space = actions
+        self.q_net[-1].register_parameter("bias", None)
         centred = vectors - vectors.mean(axis=0, dtype=float)
         scaled = torch.tensor(centred / (centred.std() or 1), dtype=torch.float32)
         self.register_buffer("vectors", scaled, persistent=False)
         self.psi = nn.Linear(vectors.shape[1], PSI_UNITS)
+        self._table: torch.Tensor | None = None
+        self.register_load_state_dict_post_hook(lambda network, _: network.changed())
+
+    def changed(self) -> None:
+        self._table = None
 
     def forward(self, observations: Any) -> torch.Tensor:
-        """With psi = W h + b, phi . psi is (phi W) . h + phi . b, which needs no table of psi."""
+        """With psi = W h + b, phi . psi is (phi W) . h + phi . b, and h is kept between updates."""
         state = super().forward(observations)
-        return torch.addmm(state[:, -1:], state[:, :-1], self._hidden(self.vectors).T)
+        if self._table is None:
+            with torch.no_grad():
+                self._table = self._hidden(self.vectors).T
+        table = self._hidden(self.vectors).T if torch.is_grad_enabled() else self._table
+        return torch.addmm(state[:, -1:], state[:, :-1], table)
 
     def chosen(self, observations: Any, actions: torch.Tensor) -> torch.Tensor:
         state = super().forward(observations)

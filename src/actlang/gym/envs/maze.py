@@ -18,7 +18,7 @@ def random_walls(cells: int, count: int, random: np.random.Generator) -> np.ndar
     walls[:-1, :, 0] = walls[:, :-1, 1] = False
     x, y, side = np.nonzero(~walls)
     walls[1:, :, 2] = walls[:, 1:, 3] = False
-    behind_x, behind_y = (x, y) + NEIGHBOURS[side].T
+    behind_x, behind_y = x + NEIGHBOURS[side, 0], y + NEIGHBOURS[side, 1]
     ranks = random.permutation(len(x)) + 1
     ends = np.array([x * cells + y, behind_x * cells + behind_y], np.int32)
     tree = minimum_spanning_tree(coo_array((ranks, tuple(ends)), shape=(cells**2, cells**2)))

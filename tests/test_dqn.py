@@ -1,0 +1,214 @@
+from functools import partial
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
+
+from actlang import ActionHistory, Embedding, InputError, MacroActions, rl
+from actlang.rl import EmbeddingDQN
+
+QUICK = {
+    "learning_rate": 5e-3, "learning_starts": 50, "target_update_interval": 20, "batch_size": 32,
+    "net_arch": [32], "train_freq": 2,
+}  # fmt: skip
+
+
+class Aim(gymnasium.Env):
+    """Shown a side, pick the action nearest to that end of a line. Actions are shuffled."""
+
+    def __init__(self, actions=200, image=None):
+        self.places = np.random.default_rng(0).permutation(np.linspace(-1, 1, actions))
+        self.action_space = spaces.Discrete(actions, start=5)
+        self.observation_space = spaces.Box(0, 255, image, np.uint8) if image else spaces.Box(-1, 1)
+        self.played = []
+
+    def embedding(self):
+        rows = np.argsort(self.places)
+        return Embedding(map(str, rows + 5), 100 + 7 * self.places[rows, None])
+
+    def view(self, side):
+        space = self.observation_space
+        return space.high.copy() if side > 0 else space.low.copy()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side = self.np_random.choice([-1, 1])
+        return self.view(self.side), {}
+
+    def step(self, action):
+        self.played.append(action - 5)
+        return self.view(self.side), self.side * self.places[action - 5], True, False, {}
+
+    def score(self, agent):
+        sides = np.array([-1, 1])
+        actions, _ = agent.predict([self.view(side) for side in sides], deterministic=True)
+        return (sides * self.places[actions - 5]).mean()
+
+
+def test_q_embedding_finds_good_actions_that_plain_dqn_has_no_time_to_try():
+    scores = {}
+    for q_embedding in (True, False):
+        env = Aim(5000)
+        agents = (
+            EmbeddingDQN(
+                env, env.embedding(), q_embedding=q_embedding, k_exp=False, seed=s, **QUICK
+            )
+            for s in range(2)
+        )
+        scores[q_embedding] = np.mean([env.score(agent.learn(200)) for agent in agents])
+    assert scores[True] > 0.99 and 1 - scores[True] < (1 - scores[False]) / 5
+
+
+@pytest.mark.parametrize(("shape", "cnn"), [((9, 11, 3), "paper"), ((2, 36, 36), "nature")])
+def test_learns_from_images(shape, cnn):
+    env = Aim(4, image=shape)
+    options = QUICK | {"learning_rate": 1e-3, "batch_size": 8}
+    assert env.score(EmbeddingDQN(env, env.embedding(), cnn=cnn, **options).learn(200)) == 1
+
+
+def test_the_papers_networks():
+    embedding = Embedding.random(["left", "right", "forward"], 5)
+    network = EmbeddingDQN("actlang/SeekAvoid-v0", embedding, buffer_size=10).model.q_net
+    shapes = [tuple(w.shape) for name, w in network.named_parameters() if "weight" in name]
+    assert shapes == [(8, 3, 3, 3), (16, 8, 3, 3), (128, 16 * 19 * 19), (65, 128), (64, 5)]
+    images = torch.randint(256, (4, 80, 80, 3), dtype=torch.uint8)
+    last = network.q_net[-1].weight
+    psi = network.psi(network.vectors).tanh() / 8 @ last[:64] + last[64]
+    values = network.features_extractor(images / 255) @ psi.T
+    torch.testing.assert_close(network(images), values)
+    actions = torch.tensor([2, 0, 1, 2])
+    torch.testing.assert_close(network.chosen(images, actions), values[range(4), actions])
+
+
+@pytest.mark.parametrize("learning_starts", [0, 10_000])
+@pytest.mark.parametrize(("k_exp", "share"), [(True, 1 / 2), (False, 1 / 20)])
+def test_exploration_in_and_after_the_warm_up(k_exp, share, learning_starts):
+    env = Aim(20)
+    lonely = Embedding(range(24, 4, -1), np.arange(20)[:, None] == 19)
+    EmbeddingDQN(
+        env, lonely, k_exp=k_exp, clusters=2 if k_exp else None, learning_starts=learning_starts,
+        exploration_final_eps=1, train_freq=200,
+    ).learn(1000)  # fmt: skip
+    assert np.mean(np.equal(env.played, 0)) == pytest.approx(share, abs=0.04)
+
+
+def test_kept_action_features_follow_the_weights():
+    model = EmbeddingDQN(Aim, Aim().embedding(), n_envs=3, **QUICK).learn(150).model
+    states = torch.ones(1, 1)
+    for network in (model.q_net, model.q_net_target):
+        fresh = network(states)
+        with torch.no_grad():
+            torch.testing.assert_close(network(states), fresh)
+
+
+def test_each_copy_tosses_its_own_coin():
+    agent = EmbeddingDQN(Aim, exploration_initial_eps=0.3)
+    batch = np.ones((2000, 1))
+    greedy = agent.predict(batch[0], deterministic=True)[0]
+    assert (agent.predict(batch)[0] != greedy).mean() == pytest.approx(0.3, abs=0.04)
+
+
+class Loop(gymnasium.Env):
+    """One state that pays 1 for action 0, for ever."""
+
+    observation_space = spaces.Discrete(1, start=3)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return 3, {}
+
+    def step(self, action):
+        return 3, float(action == 0), False, False, {}
+
+
+class MaskedLoop(Loop):
+    def action_masks(self):
+        return [True, False]
+
+    def step(self, action):
+        assert action == 0
+        return super().step(action)
+
+
+def q_values(agent):
+    return agent.model.q_net(torch.tensor([0]))[0].tolist()
+
+
+def test_values_of_macro_actions_are_discounted_by_their_real_length():
+    env = MacroActions(TimeLimit(Loop(), 4), [[0], [1], [1, 1, 0], [0, 0, 0]], gamma=0.5)
+    agent = EmbeddingDQN(env, **QUICK | {"exploration_final_eps": 1, "learning_rate": 2e-3})
+    # The time limit cuts sequences short, so the third is worth 1/2 or, if cut before its pay, 1.
+    values = q_values(agent.learn(800))
+    assert values[:2] + values[3:] == pytest.approx([2, 1, 2], abs=0.08)
+    assert 0.45 < values[2] < 1
+    assert {value for _, value in agent.episodes} == {0, 1, 2, 3, 4}
+
+
+def test_a_forbidden_action_is_never_played_and_never_backed_up():
+    agent = EmbeddingDQN(lambda: TimeLimit(MaskedLoop(), 9), gamma=0.5, n_envs=2, **QUICK)
+    for network in (agent.model.q_net, agent.model.q_net_target):
+        network.q_net[-1].bias.data[1] = 100
+    assert q_values(agent.learn(800))[0] == pytest.approx(2, abs=0.05)
+    assert agent.predict(3, deterministic=True)[0] == 1
+    for deterministic in (True, False):
+        assert not agent.predict([3] * 200, None, None, deterministic, [True, False])[0].any()
+
+
+def test_factored_actions_and_structured_observations():
+    bits = partial(gymnasium.make, "actlang/GridWorld-v0", actuators=3, action="bits")
+    vectors = Embedding.random(np.indices((2, 2, 2)).reshape(3, -1).T[::-1], 2)
+    moves = Embedding.random(["left", "right", "forward"], 2)
+    pixels = gymnasium.make("actlang/SeekAvoid-v0", pixels=16)
+    for env, embedding in (
+        (bits(), vectors),
+        (gymnasium.make("Blackjack-v1"), None),
+        (ActionHistory(pixels, moves, last=2), moves),
+    ):
+        agent = EmbeddingDQN(env, embedding, **QUICK).learn(60)
+        assert agent.steps == 60 and agent.model._n_updates
+        assert agent.predict(env.reset()[0])[0] in env.action_space
+    agent = EmbeddingDQN(bits, vectors)
+    assert agent.predict(0, action_masks=[0, 1, 1, 0, 0, 1])[0].tolist() == [1, 0, 1]
+
+
+def test_a_seed_repeats_and_a_saved_agent_acts_the_same_and_trains_on(tmp_path):
+    def make_env():
+        return MacroActions(gymnasium.make("CartPole-v1"), [[1], [0], [0, 1]], gamma=0.9)
+
+    vectors = Embedding.random([(0, 1), (0,), (1,)], 3)
+    agent, twin = (EmbeddingDQN(make_env, vectors, seed=4, **QUICK).learn(201) for _ in range(2))
+    assert agent.episodes == twin.episodes
+    agent.save(tmp_path / "agent")
+    states = torch.randn(50, 4)
+    for other in (
+        twin,
+        rl.load(tmp_path / "agent"),
+        loaded := rl.load(tmp_path / "agent", make_env),
+    ):
+        assert torch.equal(other.model.q_net(states), agent.model.q_net(states))
+        assert (other.model.groups.group_of == agent.model.groups.group_of).all()
+        assert (other.model.exploration_rate, other.model.gamma) == (0.1, 0.9)
+    assert loaded.learn(100).steps == 301
+    assert not torch.equal(loaded.model.q_net(states), agent.model.q_net(states))
+    assert torch.equal(loaded.model.q_net_target.vectors, agent.model.q_net.vectors)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: EmbeddingDQN("Pendulum-v1"), "discrete actions"),
+        (lambda: EmbeddingDQN(Aim, Embedding.random(range(200))), "no vector for the actions 200"),
+        (lambda: EmbeddingDQN(Aim, n_steps=3), "n_steps"),
+        (lambda: EmbeddingDQN(Aim, batch_size=0), "batch_size"),
+        (lambda: EmbeddingDQN(Aim, device="cuda:99"), "device"),
+        (lambda: EmbeddingDQN(Aim(image=(5, 5, 3))), "too small"),
+        (lambda: EmbeddingDQN(MacroActions(Loop(), 2), gamma=0.9), "0.99 in MacroActions"),
+        (lambda: EmbeddingDQN(Aim).predict([1, 2, 3]), "not an observation"),
+    ],
+)
+def test_bad_input_is_refused(make, message):
+    with pytest.raises(InputError, match=message):
+        make()
