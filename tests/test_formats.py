@@ -114,7 +114,9 @@ def test_every_layout_of_traces_gives_the_same_episodes(write, vendor):
     for text in texts:
         assert list(read(write("log.json", "\ufeff" + text))) == episodes
     files = [write(f"run{n}.json", json.dumps(talk)) for n, talk in enumerate(talks)]
-    assert list(read(files)) == episodes
+    silent = {"tools": [{"name": "unused"}], "messages": [{"role": "user", "content": "Hi."}]}
+    corpus = read([write("silent.json", json.dumps(silent)), *files])
+    assert (list(corpus), corpus.source["empty"]) == (episodes, 1)
 
 
 def test_runs_keep_their_outcome_and_silent_ones_are_counted():
@@ -244,4 +246,4 @@ def test_real_traces(data):
     corpus = read(data / "logs/tau_airline.json")
     counts = len(corpus), corpus.source["empty"], corpus.events, len(corpus.labels)
     assert counts == (182, 18, 1164, 14)
-    assert set(corpus.attributes["reward"]) == {"0.0", "1.0"}
+    assert set(corpus.attributes["reward"]) == {"0", "1"}

@@ -109,7 +109,10 @@ def compare(corpus: Corpus | Any, by: str, *, n: int | None = None) -> Compariso
     if not (found := matching(str(by), names)):
         others = f"They have {listing(names)}." if names else "They have none."
         hint = suggestion(str(by), names)
-        raise InputError(f"The episodes have no attribute {by!r}.{hint} {others}")
+        raise InputError(
+            f"The episodes have no attribute {by!r}.{hint} {others} "
+            "A column is an attribute only if no episode has two values in it."
+        )
     by = names[found[0]]
     values, codes = categories(known[by])
     sizes = np.bincount(codes[codes >= 0], minlength=len(values))

@@ -102,15 +102,14 @@ class Content:
         listed = []
         for episode in shown.tolist():
             start, stop = steps.offsets[episode : episode + 2].tolist()
-            worst = start + int(np.append(surprise.steps[start:stop], episodes.SURPRISING).argmax())
-            centred = min(worst - PAGE_STEPS // 2, stop - PAGE_STEPS) - start
-            skip = 0 if worst == stop else max(centred, 0)
+            worst = episodes.worst_step(surprise.steps[start:stop])
+            skip = max(min((worst or 0) - PAGE_STEPS // 2, stop - start - PAGE_STEPS), 0)
             listed.append({
                 "id": corpus.episode_id(episode), "length": stop - start, "skipped": skip,
                 "score": round(surprise.episodes[episode], 1),
                 "steps": positions[steps.actions[start + skip : stop][:PAGE_STEPS]].tolist(),
-                "odd": None if worst == stop else worst - start - skip,
-                "usual": None if worst == stop else int(positions[surprise.usual[worst]]),
+                "odd": None if worst is None else worst - skip,
+                "usual": None if worst is None else int(positions[surprise.usual[start + worst]]),
             })  # fmt: skip
         note = "Episodes that use like actions lie together (PCA)."
         if len(shown) < len(corpus):

@@ -138,6 +138,12 @@ def unusual(corpus: Corpus | Any, n: int = 10) -> list[Unusual]:
     return rank(corpus, surprise(corpus), check_int("n", n, 1))
 
 
+def worst_step(steps: np.ndarray) -> int | None:
+    """Where an episode goes wrong. One fault upsets several steps, so the first of them counts."""
+    worst = steps.max(initial=0)
+    return int(np.argmax(steps > max(worst - 1, SURPRISING))) if worst > SURPRISING else None
+
+
 def rank(corpus: Corpus, found: Surprise, n: int) -> list[Unusual]:
     """`unusual`, from scores that are already known."""
     odd = np.bincount(corpus.episode_of_event(), found.steps > SURPRISING, len(corpus)) > 0
@@ -145,7 +151,8 @@ def rank(corpus: Corpus, found: Surprise, n: int) -> list[Unusual]:
     ranked = []
     for episode in order[odd[order]][:n].tolist():
         start, stop = corpus.offsets[episode : episode + 2]
-        step = int(found.steps[start:stop].argmax())
+        step = worst_step(found.steps[start:stop])
+        assert step is not None
         actions: list[Any] = [None, *corpus[episode]]
         name = corpus.episode_id(episode)
         score, usual = float(found.episodes[episode]), corpus.labels[found.usual[start + step]]

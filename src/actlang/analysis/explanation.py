@@ -186,14 +186,24 @@ class _Profiles:
         beside[corpus.offsets[:-1][filled] if shift > 0 else corpus.offsets[1:][filled] - 1] = size
         weights = 1 / corpus.frequencies()[corpus.actions]
         self._shares = sparse.csr_array((weights, (corpus.actions, beside)), (size, size + 1))
-        self._usual = np.bincount(beside, minlength=size + 1) / corpus.events
-        # An action that stands beside everything says nothing, so only the excess counts.
-        excess = self._shares.copy()
-        excess.data = np.maximum(excess.data - self._usual[excess.indices], 0)
-        excess.eliminate_zeros()
-        norms = np.sqrt(excess.multiply(excess).sum(axis=1))
-        excess.data /= np.repeat(norms, np.diff(excess.indptr))
-        self._excess = excess
+        self._excess = self._unit_excess(beside, corpus.frequencies())
+
+    def _unit_excess(self, beside: np.ndarray, seen: np.ndarray) -> sparse.csr_array:
+        """An action that stands beside everything says nothing, so only a clear excess counts.
+
+        Sampling noise lengthens the row of a rare action, and would make it like no other, so it
+        is taken out of the length by which the row is divided.
+        """
+        cells = self._shares.tocoo()
+        usual = np.bincount(beside)[cells.col] / len(beside)
+        excess, events = cells.data - usual, seen[cells.row]
+        excess[excess < 2 * np.sqrt(usual * (1 - usual) / events)] = 0
+        squares = np.bincount(cells.row, excess**2)
+        noise = np.bincount(cells.row, (excess > 0) * cells.data * (1 - cells.data) / events)
+        lengths = np.sqrt(np.maximum(squares - noise, squares / 3 + 1e-30))
+        table = sparse.csr_array((excess / lengths[cells.row], cells.coords), cells.shape)
+        table.eliminate_zeros()
+        return table
 
     def shared(self, a: np.ndarray, b: np.ndarray, n: int) -> Side:
         codes, shares = np.full((len(a), n), -1), np.zeros((len(a), n, 2))
@@ -202,7 +212,7 @@ class _Profiles:
             cells = self._excess[a[part]].multiply(self._excess[b[part]]).tocoo()
             if not cells.nnz:
                 continue
-            likeness[part] = cells.sum(axis=1)
+            likeness[part] = np.minimum(cells.sum(axis=1), 1)
             order = np.lexsort([-cells.data, cells.row])
             pair, code = cells.row[order] + part.start, cells.col[order]
             both = np.c_[self._shares[a[pair], code], self._shares[b[pair], code]]

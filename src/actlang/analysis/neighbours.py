@@ -119,25 +119,27 @@ def kinds_by_row(embedding: Embedding, kinds: Any) -> dict[int, set[str]]:
     if not known:
         raise InputError(
             f"No label is for an action of this log, such as {listing(embedding.labels, 3)}. "
-            "A file of labels has two columns: the action, then its kind."
+            "A file of labels has two columns: the action and its kind."
         )
     return known
 
 
 def _read_kinds(path: Path, embedding: Embedding) -> Mapping[str, set[str]]:
-    """Rows that name no action, such as a header, match nothing, so they need no finding."""
+    """Take the separator and the column that name the most actions. A header names none."""
     with reading(str(path)), open_text(path, "utf-8") as file:
         lines = file.readlines()
     best: Mapping[str, set[str]] = {}
     for separator in SEPARATORS:
-        kinds = defaultdict(set)
         try:
-            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-                cells = [cell.strip() for cell in row]
-                at = next((n for n, cell in enumerate(cells[:2]) if cell and cell in embedding), -1)
-                if at >= 0 and any(cells[at + 1 : at + 2]):  # A data frame's index may come first.
-                    kinds[cells[at]].add(cells[at + 1])
+            table = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            rows = [cells for row in table if any(cells := [cell.strip() for cell in row])]
         except csv.Error as error:
             raise InputError(f"{path}: {error}.") from error
-        best = max(best, kinds, key=len)
+        first = int(bool(rows) and not rows[0][0])  # A data frame's index has no heading.
+        for step in (1, -1):
+            kinds = defaultdict(set)
+            for pair in (row[first : first + 2][::step] for row in rows):
+                if len(pair) == 2 and pair[1] and pair[0] in embedding:
+                    kinds[pair[0]].add(pair[1])
+            best = max(best, kinds, key=len)
     return best

@@ -52,28 +52,32 @@ def plot(
     )  # fmt: skip
     for text in legend.get_texts():
         text.set_parse_math(False)
-    ax.set(xticks=[], yticks=[], frame_on=False)
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set_color("#e1e5eb")
     ax.margins(0.08)
     _name_points(ax, points, [embedding.labels[row] for row in rows[: 10 * names]], names)
     return ax
 
 
 def _name_points(ax: Any, points: np.ndarray, labels: list[Any], most: int) -> None:
+    halo = [require("matplotlib.patheffects", "plot").withStroke(linewidth=2, foreground="white")]
     ax.figure.draw_without_rendering()
-    frame, taken = ax.get_window_extent(), []  # type: ignore[var-annotated]
+    frame = ax.get_window_extent()
+    taken: list[Any] = []
     for point, label in zip(points, labels, strict=False):
+        if len(taken) == most:
+            return
         for x, y, across, up in PLACES:
             text = ax.annotate(
                 _short(label_text(label)), point, (x, y), textcoords="offset points", ha=across,
                 va=up, fontsize=8, color="#1c2430", parse_math=False, in_layout=False,
+                path_effects=halo,
             )  # fmt: skip
             box = text.get_window_extent().padded(2)
             if not box.count_overlaps(taken) and frame.count_contains(box.corners()) == 4:
                 taken.append(box)
                 break
             text.remove()
-        if len(taken) == most:
-            return
 
 
 def _short(text: str) -> str:

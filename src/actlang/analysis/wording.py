@@ -29,7 +29,7 @@ def verdict(found: Evaluation) -> Iterator[str]:
         yield f"There is no structure in the order{hedge}."
         yield "Held-out episodes do not fit clearly better as they are than shuffled."
         if gain > USEFUL_GAIN:
-            yield "Close actions occur in the same episodes; that does not make them alike."
+            yield "The vectors learn only what episodes hold, so close actions need not be alike."
         else:
             yield "The vectors add nothing to plain frequencies: do not rely on their neighbours."
     else:

@@ -21,7 +21,10 @@ from actlang.errors import InputError, listing
 
 HEAD_CHARACTERS = 2**22
 SEARCH_DEPTH = 6
-SIGNS = re.compile(r'"role"\s*:\s*"(?:assistant|user|system)"|"type"\s*:\s*"function_call"')
+SIGNS = (
+    re.compile(r'"role"\s*:\s*"(?:assistant|user|system|developer)"|"function_call"'),
+    re.compile(r'"(?:content|tool_calls|function_call)"'),
+)
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 CALL_TYPES = (
     "tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call", "mcp_call",
@@ -38,14 +41,15 @@ class Run(NamedTuple):
 
 
 def read_traces(path: Path, options: Options) -> Corpus | None:
-    """An episode for each run that calls a tool; None if the file holds no such run."""
+    """An episode for each run that calls a tool; None if the file is not of conversations."""
     with open_text(path, "utf-8") as file:
         text = file.read(HEAD_CHARACTERS)
-        if not SIGNS.search(text):
+        if not all(sign.search(text) for sign in SIGNS):
             return None
         text += file.read()
-    runs = list(_runs(list(_values(text)), {}, options, SEARCH_DEPTH))
-    if not any(run.calls for run in runs):
+    values = list(_values(text))
+    runs = list(_runs(values, {}, options, SEARCH_DEPTH))
+    if not any(run.calls for run in runs) and (not runs or _names_actions(values)):
         return None
     if named := [role for role in ("time", "state", "reward") if options.named(role)]:
         raise InputError(f"A trace is read in the order of its messages: leave out {named[0]}=.")
@@ -67,6 +71,15 @@ def _values(text: str) -> Iterator[Any]:
         except ValueError as error:
             raise InputError(f"The file is not valid JSON: {error}.") from error
         yield value
+
+
+def _names_actions(value: Any) -> bool:
+    """Whether the first record has labels in a field with a usual name for actions."""
+    while isinstance(value, list) and value:
+        value = value[0]
+    fields = value.items() if isinstance(value, dict) else ()
+    firsts = {key: one[0] if isinstance(one, list) and one else one for key, one in fields}
+    return bool(columns.usual("action", [k for k, v in firsts.items() if isinstance(v, str | int)]))
 
 
 def _runs(value: Any, fields: dict[str, Any], options: Options, depth: int) -> Iterator[Run]:
@@ -155,7 +168,11 @@ def _plain(record: dict[str, Any]) -> dict[str, Any]:
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{name}": inner for name, inner in value.items()}
-    return {key: value for key, value in flat.items() if isinstance(value, str | int | float)}
+    return {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value  # 1.0 is 1.
+        for key, value in flat.items()
+        if isinstance(value, str | int | float)
+    }
 
 
 def _ids(corpus: Corpus, path: Path, options: Options) -> np.ndarray:
