@@ -41,7 +41,8 @@ def test_labels_cannot_drive_the_terminal(cli, write):
 
 
 def test_the_demo_finds_the_planted_groups(cli, tmp_path):
-    result = json.loads(cli("demo", "-o", tmp_path, "--json"))
+    result = json.loads(cli("demo", "-o", tmp_path, "--steps", 1000, "--json"))
+    assert {"maze.png", "generated-shop.html"} < {file.name for file in tmp_path.iterdir()}
     assert {a for a, _ in result["similar"]["pay by card"]} == {"pay by wallet", "pay by invoice"}
 
 

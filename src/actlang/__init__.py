@@ -7,31 +7,49 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from actlang.errors import InputError
+from actlang.gym.envs import register as _register_environments
 
 if TYPE_CHECKING:
     from actlang.act2vec.counting import count as count
     from actlang.act2vec.counts import Counts as Counts
     from actlang.act2vec.fit import fit as fit
     from actlang.act2vec.scoring import loss as loss
+    from actlang.analysis.evaluation import evaluate as evaluate
+    from actlang.analysis.report import report as report
     from actlang.corpus.corpus import Corpus as Corpus
     from actlang.corpus.ngrams import ngrams as ngrams
+    from actlang.corpus.quickdraw import read_quickdraw as read_quickdraw
     from actlang.corpus.read import read as read
     from actlang.corpus.summary import summarize as summarize
     from actlang.embedding.embedding import Embedding as Embedding
     from actlang.embedding.storage import load as load
+    from actlang.gym.collection import collect as collect
+    from actlang.gym.history import ActionHistory as ActionHistory
+    from actlang.gym.kexp import KExp as KExp
+    from actlang.gym.macro import MacroActions as MacroActions
+    from actlang.gym.merging import MergedActions as MergedActions
 
 _HOMES = {
+    "ActionHistory": "gym.history",
     "Corpus": "corpus.corpus",
     "Counts": "act2vec.counts",
     "Embedding": "embedding.embedding",
+    "KExp": "gym.kexp",
+    "MacroActions": "gym.macro",
+    "MergedActions": "gym.merging",
+    "collect": "gym.collection",
     "count": "act2vec.counting",
+    "evaluate": "analysis.evaluation",
     "fit": "act2vec.fit",
     "load": "embedding.storage",
     "loss": "act2vec.scoring",
     "ngrams": "corpus.ngrams",
     "read": "corpus.read",
+    "read_quickdraw": "corpus.quickdraw",
+    "report": "analysis.report",
     "summarize": "corpus.summary",
 }
+_register_environments()
 __all__ = ["InputError"]
 __all__ += list(_HOMES)
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from actlang.cli import demo, logs, models
+from actlang.cli import analysis, demo, logs, models, record, train
 from actlang.cli.output import printable
 from actlang.errors import InputError
 
@@ -17,7 +17,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (logs.inspect, logs.fit, models.similar, models.export, demo.demo):
+for command in (
+    logs.inspect, logs.fit, models.similar, *analysis.COMMANDS, models.export, train.train,
+    record.record, demo.demo,
+):  # fmt: skip
     app.command()(command)
 
 

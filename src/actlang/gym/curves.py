@@ -6,11 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from actlang.corpus.corpus import Corpus
 from actlang.errors import require
 from actlang.files import PathLike, atomic
 
 Episodes = Sequence[tuple[int, float]]
 WINDOW = 100
+
+
+def finished_episodes(corpus: Corpus) -> list[tuple[int, float]]:
+    """The curve of a corpus from `collect`, without the episodes that it cut short."""
+    returns = np.bincount(corpus.episode_of_event(), corpus.rewards)
+    return [(int(corpus.offsets[at + 1]), float(returns[at])) for at in corpus.source["finished"]]
 
 
 def running_mean(episodes: Episodes, window: int = WINDOW) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError
-from actlang.labels import Label
+from actlang.labels import Label, LabelIndex
 from actlang.limits import MAX_ACTIONS
 
 LEAVES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
@@ -40,8 +41,8 @@ def describe(space: Space) -> dict[str, Any]:
     if isinstance(space, spaces.Dict):
         return {"kind": "Dict", "parts": [(key, describe(part)) for key, part in space.items()]}
     raise InputError(
-        f"{type(space).__name__} spaces are not supported. Use Discrete, MultiDiscrete, MultiBinary or Box "
-        "or, for observations, a Tuple or Dict of those."
+        f"{type(space).__name__} spaces are not supported. Use Discrete, MultiDiscrete, "
+        "MultiBinary or Box or, for observations, a Tuple or Dict of those."
     )
 
 
@@ -94,16 +95,27 @@ class Observations:
             raise InputError(f"The observation {observation!r} is not in {self.space}.")
         return state
 
+    def in_corpus(self, data: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        """The plain states and next states of a corpus of transitions."""
+        assert data.states is not None and data.next_states is not None
+        if data.states.shape[1:] != (() if self.discrete else (self.size,)):
+            raise InputError(f"The log's states are not observations of {self.space}.")
+        if not self.discrete:
+            return data.states, data.next_states
+        plain = LabelIndex(self.labels()).rows(data.state_labels)
+        return plain[data.states], plain[data.next_states]
+
     def batch(self, observation: Any) -> tuple[np.ndarray, bool]:
         """One observation or a batch as a plain batch, and whether it was just one."""
         from gymnasium.vector.utils import batch_space, iterate
 
         try:
-            space, value = self.space, observation
+            space: Any = self.space
+            value = observation
             while not isinstance(space, LEAVES):
                 key = next(iter(space)) if isinstance(space, spaces.Dict) else 0
                 space, value = space[key], value[key]
-            single = np.ndim(value) == len(space.shape)
+            single = np.ndim(value) == len(space.shape or ())
             if single:
                 rows: Any = [observation]
             elif isinstance(self.space, LEAVES):
@@ -124,7 +136,7 @@ class Actions:
     """An action as a flat vector: of floats for a Box, else of choices numbered from zero."""
 
     def __init__(self, space: Any) -> None:
-        if not isinstance(space, LEAVES):
+        if not issubclass(type(space), LEAVES):
             raise InputError(
                 f"{type(space).__name__} action spaces are not supported. Use Discrete, "
                 "MultiDiscrete, MultiBinary or Box."
@@ -136,6 +148,8 @@ class Actions:
         sizes = space.n if self.single else getattr(space, "nvec", np.full(self.width, 2))
         self.sizes = np.ravel(sizes).astype(np.int64)
         """(width,): the number of choices in each part of a discrete action."""
+        self.firsts = self.sizes.cumsum() - self.sizes
+        """(width,): where each part starts in a mask."""
         self.count = math.inf if self.continuous else math.prod(self.sizes.tolist())
         if self.continuous and not (space.is_bounded() and space.dtype.kind == "f"):
             raise InputError(f"A Box action space must be of floats, with finite bounds: {space}.")
@@ -167,6 +181,15 @@ class Actions:
             raise InputError(f"The label {labels[outside[0]]!r} is not an action of {self.space}.")
         return plain
 
+    def in_corpus(self, data: Corpus) -> np.ndarray:
+        """(events, width): the plain actions of a corpus."""
+        if data.actions.shape[1:] != ((self.width,) if self.continuous else ()):
+            raise InputError(f"The log's actions are not actions of {self.space}.")
+        if self.continuous:
+            return data.actions
+        used, codes = np.unique(data.actions, return_inverse=True)
+        return self.from_labels([data.labels[code] for code in used])[codes]
+
     def every(self) -> np.ndarray:
         """(count, width): all discrete actions."""
         kind = np.int8 if self.sizes.max() < 128 else np.int32
@@ -184,4 +207,8 @@ class Actions:
 
     def split(self, masks: np.ndarray) -> list[np.ndarray]:
         """Each part's own mask."""
-        return [masks] if self.width == 1 else np.split(masks, self.sizes.cumsum()[:-1], axis=-1)
+        return [masks] if self.width == 1 else np.split(masks, self.firsts[1:], axis=-1)
+
+    def allows(self, mask: np.ndarray | None, action: np.ndarray) -> bool:
+        """Whether one mask, if there is one, allows one plain action."""
+        return mask is None or bool(mask[self.firsts + action].all())

@@ -45,7 +45,7 @@ class Agent(ABC):
         self.model = model
         self.observation_space, self.action_space = observation_space, action_space
         self.episodes: list[tuple[int, float]] = []
-        """The learning curve: for each training episode, the step count at its end and its return."""
+        """The learning curve: the step at which each training episode ended, and its return."""
         self.notes: dict[str, Any] = {}
         """What was chosen and measured on the way, as JSON values."""
 

@@ -1,4 +1,4 @@
-"""A stable-baselines3 model's weights, optimisers and options as JSON and arrays, without pickle."""
+"""A stable-baselines3 model's weights and options as JSON and arrays, without pickle."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from actlang.errors import InputError, check_choice, check_int
 
 
 class Dynamics(ABC):
-    """`size` copies of an environment with discrete actions. Subclasses take `(size, **options)`."""
+    """`size` copies of an environment with discrete actions. Built as `(size, **options)`."""
 
     observation_space: gymnasium.Space
     action_space: gymnasium.spaces.Discrete | gymnasium.spaces.MultiBinary

@@ -1,0 +1,68 @@
+"""Where exploratory actions come from: an even spread, or the habits seen in demonstrations."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from actlang.corpus.corpus import Corpus
+from actlang.errors import InputError
+from actlang.gym.spaces import Actions
+
+RETRIES = 20
+MAX_DECK = 2**20
+
+
+class Spread:
+    """Random actions. A Discrete space is dealt like a deck, so that all are tried equally often.
+
+    With `most`, the deck holds only that many of them.
+    """
+
+    def __init__(
+        self, actions: Actions, random: np.random.Generator, most: int | None = None
+    ) -> None:
+        self._actions, self._random = actions, random
+        count = int(actions.sizes[0])
+        self._cards = random.choice(count, (min(count, most or MAX_DECK), 1), replace=False)
+        self._deck: list[np.ndarray] = []
+
+    def draw(self, mask: np.ndarray | None) -> np.ndarray:
+        """(width,): a plain action that the mask allows."""
+        for _ in range(RETRIES):
+            self._deck = self._deck or list(self._deal())
+            if self._actions.allows(mask, action := self._deck.pop()):
+                return action
+        assert mask is not None
+        return np.array([self._random.choice(np.flatnonzero(p)) for p in self._actions.split(mask)])
+
+    def _deal(self) -> np.ndarray:
+        actions, shape = self._actions, (4096, self._actions.width)
+        if actions.continuous:
+            low, high = actions.space.low.ravel(), actions.space.high.ravel()
+            return self._random.uniform(low, high, shape).astype(np.float32)
+        if actions.single:
+            return self._random.permutation(self._cards)
+        return self._random.integers(actions.sizes, size=shape)
+
+
+class Habits:
+    """P(action | previous action) in a corpus, smoothed by backing off to plain frequencies."""
+
+    def __init__(self, corpus: Corpus, actions: Actions, random: np.random.Generator) -> None:
+        corpus.require_discrete()
+        if actions.continuous or corpus.events == 0:
+            raise InputError("Demonstrations need a discrete action space, and at least one event.")
+        self._plain, self._random = actions.from_labels(corpus.labels), random
+        self._codes = {tuple(action): code for code, action in enumerate(self._plain.tolist())}
+        previous = np.roll(corpus.actions, 1).astype(np.int64)
+        previous[corpus.offsets[:-1][corpus.lengths > 0]] = len(self._plain)  # an episode's start
+        self._successors = corpus.actions[np.argsort(previous, kind="stable")]
+        self._bounds = np.r_[0, np.bincount(previous, minlength=len(self._plain) + 1).cumsum()]
+
+    def draw(self, previous: np.ndarray | None) -> np.ndarray:
+        """(width,): the action that followed a random occurrence of `previous`."""
+        code = len(self._plain) if previous is None else self._codes.get(tuple(previous.tolist()))
+        start, stop = (0, 0) if code is None else self._bounds[code : code + 2]
+        if self._random.random() * (stop - start + 1) < 1:
+            start, stop = 0, len(self._successors)
+        return self._plain[self._successors[self._random.integers(start, stop)]]

@@ -1,0 +1,215 @@
+"""LatentAgent: stock PPO, A2C, SAC or TD3, seeing and acting in embedding space."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+import torch
+from stable_baselines3 import A2C, PPO, SAC, TD3
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.utils import LinearSchedule
+
+from actlang.archive import Arrays, under, within
+from actlang.corpus.corpus import Corpus
+from actlang.embedding.embedding import Embedding
+from actlang.errors import InputError, check_choice, check_int, check_seed
+from actlang.gym.making import MakeEnv, make_several, mask_source
+from actlang.gym.spaces import Actions, Observations
+from actlang.rl import warm_start
+from actlang.rl.agent import Agent
+from actlang.rl.decoders import Decoder, make_decoder, restore_decoder
+from actlang.rl.encoded import EncodedEnvs
+from actlang.rl.joint import JointModel
+from actlang.rl.masked import MaskedPolicy
+from actlang.rl.networks import Network
+from actlang.rl.runtime import check_device, one_thread
+from actlang.rl.sides import ActionNetworks
+from actlang.rl.states import StateCodec
+from actlang.rl.weights import from_json, to_json
+
+ALGORITHMS = {"ppo": PPO, "a2c": A2C, "sac": SAC, "td3": TD3}
+ROLLOUT = 1024
+MAX_DIRECT_CHOICES = 2**16
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": {
+        "learning_rate": 1e-3,
+        "batch_size": 256,
+        "n_epochs": 6,
+        "gamma": 0.98,
+        "gae_lambda": 0.9,
+    },
+    "a2c": {"learning_rate": 2e-3, "gamma": 0.98, "gae_lambda": 0.9, "normalize_advantage": True},
+    "sac": {
+        "learning_rate": 1e-3,
+        "gamma": 0.98,
+        "ent_coef": "auto_0.1",
+        "policy_kwargs": {"net_arch": [64, 64]},
+    },
+    "td3": {"learning_rate": 1e-3, "gamma": 0.98, "policy_kwargs": {"net_arch": [64, 64]}},
+}
+TD3_NOISE = 0.3
+
+
+class LatentAgent(Agent):
+    """The policy takes a state's vector and outputs a point, which is decoded to an action.
+
+    Args:
+        embedding: A JointModel, for both states and actions; or an Embedding of actions from
+            either paper; or None, for a policy that chooses among the actions directly.
+        states: An embedding of states, if `embedding` brings none.
+        n_envs: By default 16 for PPO and A2C, and 1 for SAC and TD3.
+        options: For stable-baselines3, such as `gamma` or `tensorboard_log`. The learning rate
+            falls to a tenth over each call of `learn`.
+    """
+
+    def __init__(
+        self,
+        make_env: MakeEnv,
+        embedding: JointModel | Embedding | ActionNetworks | None,
+        *,
+        states: Embedding | Network | None = None,
+        algorithm: str = "ppo",
+        n_envs: int | None = None,
+        seed: int = 0,
+        device: str = "cpu",
+        **options: Any,
+    ) -> None:
+        check_choice("algorithm", algorithm, ALGORITHMS)
+        copies = (16 if algorithm in ("ppo", "a2c") else 1) if n_envs is None else n_envs
+        envs = make_several(make_env, check_int("n_envs", copies, 1, 4096))
+        encoder = None
+        if isinstance(embedding, JointModel):
+            states = embedding.states if states is None else states
+            encoder = embedding.action_encoder
+            embedding = embedding.actions
+        codec = StateCodec.of(Observations(envs[0].observation_space), states)
+        decoder = make_decoder(Actions(envs[0].action_space), embedding, encoder)
+        options = DEFAULTS[algorithm] | options
+        setup = {
+            "algorithm": algorithm, "n_envs": len(envs), "seed": check_seed(seed),
+            "options": to_json(options, {}), "reward_scale": 1.0,
+            "shows_masks": embedding is None and mask_source(envs[0]) is not None,
+        }  # fmt: skip
+        self._build(envs, codec, decoder, setup, device)
+
+    def _build(
+        self,
+        envs: list[gymnasium.Env],
+        codec: StateCodec,
+        decoder: Decoder,
+        setup: dict[str, Any],
+        device: str,
+    ) -> None:
+        self._setup, algorithm = setup, setup["algorithm"]
+        self._envs = EncodedEnvs(envs, codec, decoder, setup["shows_masks"])
+        self._envs.reward_scale = setup["reward_scale"]
+        options, policy = from_json(setup["options"], {}), "MlpPolicy"
+        options["learning_rate"] = LinearSchedule(
+            options["learning_rate"], options["learning_rate"] / 10, 1
+        )
+        if algorithm == "ppo":
+            options.setdefault("n_steps", -(-ROLLOUT // len(envs)))
+        network = options.setdefault("policy_kwargs", {})
+        self._chooses = not isinstance(decoder.space, gymnasium.spaces.Box)
+        if self._chooses:
+            if algorithm in ("sac", "td3") or decoder.actions.sizes.sum() > MAX_DIRECT_CHOICES:
+                raise InputError(
+                    f"{algorithm} needs an embedding of the actions in {decoder.space}."
+                )
+            policy, network["state_dim"] = MaskedPolicy, codec.dim  # type: ignore[assignment]
+        elif algorithm in ("ppo", "a2c"):
+            network.setdefault("log_std_init", -0.5)
+        elif algorithm == "td3":
+            zeros = np.zeros(decoder.space.shape)
+            options["action_noise"] = NormalActionNoise(zeros, zeros + TD3_NOISE)
+        try:
+            with one_thread():
+                model = ALGORITHMS[algorithm](
+                    policy, self._envs, seed=setup["seed"], device=check_device(device), **options
+                )
+        except TypeError as error:
+            raise InputError(f"Bad option for {algorithm}: {error}.") from error
+        super().__init__(model, envs[0].observation_space, envs[0].action_space)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[Any, Any]:
+        codec, decoder, policy = self._envs.states, self._envs.decoder, self.model.policy
+        plain, single = codec.observations.batch(observation)
+        vectors, masks = codec(plain), None
+        if action_masks is not None:
+            masks = decoder.actions.check_masks(action_masks, len(plain))
+        if self._chooses:
+            seen = vectors if masks is None else np.hstack([vectors, masks], dtype=np.float32)
+            with torch.no_grad():
+                outputs = (
+                    policy._predict(torch.from_numpy(seen).to(policy.device), deterministic)
+                    .cpu()
+                    .numpy()
+                )
+        else:
+            outputs, _ = policy.predict(vectors, deterministic=deterministic)
+        actions = decoder.actions.native(decoder.decode(outputs, masks))
+        return actions[0] if single else actions, state
+
+    def learn(self, steps: int, **options: Any) -> Self:
+        with one_thread():
+            return super().learn(steps, **options)
+
+    def warm_start(self, corpus: Corpus) -> Self:
+        """Learn from logged transitions with rewards, before taking any step.
+
+        PPO and A2C imitate the best actions on the graph of the transitions, and start from its
+        values. SAC and TD3 get the transitions in their replay buffer.
+        """
+        data, envs, model = corpus.transitions(), self._envs, self.model
+        if data.rewards is None or data.events == 0:
+            raise InputError("A warm start needs transitions with rewards.")
+        states, following = envs.states.observations.in_corpus(data)
+        actions = envs.decoder.actions.in_corpus(data)
+        ends = np.zeros(data.events, bool) if data.terminated is None else data.terminated
+        outputs = envs.decoder.encode(actions)
+        with one_thread():
+            lessons = warm_start.study(states, actions, data.rewards, following, ends, model.gamma)  # type: ignore[attr-defined]
+            if self.steps == 0 and (spread := max(lessons.values.std(), data.rewards.std())) > 1e-6:
+                envs.reward_scale = self._setup["reward_scale"] = float(1 / spread)
+            if isinstance(model, OffPolicyAlgorithm):
+                steps = (
+                    envs.states(states),
+                    envs.states(following),
+                    model.policy.scale_action(outputs),
+                )
+                warm_start.replay(model, *steps, data.rewards * envs.reward_scale, ends)
+            else:
+                warm_start.imitate(
+                    model.policy, envs.states(states), outputs, lessons, envs.reward_scale
+                )
+        return self
+
+    def wrap(self, make_env: MakeEnv, n_envs: int = 1) -> EncodedEnvs:
+        """Environments as `model` sees them, for callbacks such as `EvalCallback`."""
+        envs = make_several(make_env, n_envs)
+        return EncodedEnvs(envs, self._envs.states, self._envs.decoder, self._setup["shows_masks"])
+
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
+        envs = self._envs
+        return self._setup, under("states", envs.states.arrays) | under(
+            "actions", envs.decoder.arrays
+        )
+
+    @classmethod
+    def _unpack(cls, make_env: MakeEnv, setup: dict[str, Any], arrays: Arrays, device: str) -> Self:
+        envs = make_several(make_env, check_int("n_envs", setup["n_envs"], 1, 4096))
+        codec = StateCodec(Observations(envs[0].observation_space), within("states", arrays))
+        decoder = restore_decoder(Actions(envs[0].action_space), within("actions", arrays))
+        agent = cls.__new__(cls)
+        agent._build(envs, codec, decoder, setup, device)
+        return agent
