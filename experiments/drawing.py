@@ -1,7 +1,7 @@
 """Figure 3 of the Act2Vec paper: the map of strokes, and states that are sums of stroke vectors.
 
-PPO has the paper's settings. By default W = 60 gets 250,000 steps and 5 seeds, and the random
-vectors 15 seeds at W = 40. --paper gives 10M steps and 15 seeds, and 100 seeds of random vectors.
+PPO has the paper's settings, for fewer steps. --paper gives its 1M and 10M steps, and its 15 seeds
+for each state, or 100 for random vectors.
 """
 
 from functools import partial
@@ -21,7 +21,7 @@ from actlang.gym.history import VectorActionHistory
 
 STATES = ("Act2Vec", "normalised", "one-hot", "random", "scale-matched random")
 SEEDS = {40: 15, 60: 5}
-STEPS = {40: 1_000_000, 60: 250_000}
+STEPS = {40: 600_000, 60: 200_000}
 PAPER_STEPS = {40: 1_000_000, 60: 10_000_000}
 ACT2VEC = {"dim": 5, "window": 2, "negatives": 5}
 COPIES = 256

@@ -20,7 +20,7 @@ from seek_avoid import BASELINE, FRAMES, MIXED, PIXELS
 import actlang
 from actlang.errors import require
 
-STEPS, SEEDS = 30_000, 3
+STEPS, SEEDS = 18_000, 3
 ACID = 8
 """The most health that the floor takes in one step."""
 

@@ -23,6 +23,10 @@ REPEATS = 99
 ARROWS = {"forward": "↑", "left": "←", "right": "→"}
 MIRROR = {"forward": "forward", "left": "right", "right": "left"}
 MEASURES = ("symmetry", "explained by motion", "silhouette")
+SHIFTS = sorted(
+    itertools.product(range(-4, 5), repeat=2), key=lambda at: np.hypot(2 * at[0], at[1])
+)
+"""Where a label may go, nearest first."""
 
 
 def fit(corpus, k, overlap=False):
@@ -55,8 +59,8 @@ def compare(corpus, k, overlap):
     for _ in range(REPEATS):
         control = actlang.Corpus.from_episodes(map(random.permutation, corpus))
         shuffled.append(measure(fit(control, k, overlap)))
-        draw = random.integers(len(corpus), size=len(corpus))
-        resampled.append(measure(fit(corpus.select(draw), k, overlap)))
+        picks = random.integers(len(corpus), size=len(corpus))
+        resampled.append(measure(fit(corpus.select(picks), k, overlap)))
     real = measure(fit(corpus, k, overlap))
     for at, name in enumerate(MEASURES):
         again, null = np.array(resampled)[:, at], np.array(shuffled)[:, at]
@@ -68,6 +72,27 @@ def compare(corpus, k, overlap):
         )
 
 
+def draw(corpus, overlap, path):
+    figure = Figure(figsize=(12, 5), layout="constrained")
+    for axes, k in zip(figure.subplots(1, 2), (2, 3), strict=True):
+        embedding = fit(corpus, k, overlap)
+        points = embedding.project("pca")
+        axes.scatter(*points.T, c=[f"C{group}" for group in clusters(embedding)], s=30)
+        box = np.ptp(points, axis=0) * (0.08, 0.05)
+        taken = list(points)
+        for label, point in zip(embedding.labels, points, strict=True):
+            places = (point + box * shift for shift in SHIFTS)
+            taken.append(next(p for p in places if (abs(p - taken) > 0.85 * box).any(axis=1).all()))
+            axes.annotate(
+                "".join(ARROWS[action] for action in label), point, taken[-1], ha="center",
+                va="center", arrowprops={"arrowstyle": "-", "color": "0.7", "shrinkA": 0},
+            )  # fmt: skip
+        axes.set(title=f"Sequences of {k}, coloured by k-means", xticks=[], yticks=[])
+        axes.margins(0.15)
+    figure.supxlabel("PCA of Act2Vec on the human log of Tennenholtz and Mannor", size="medium")
+    figure.savefig(path, dpi=100)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--log", type=Path, default="../shared/data/navigation/human.txt")
@@ -76,19 +101,9 @@ def main():
     options = parser.parse_args()
     corpus = actlang.read(options.log)
     print(corpus)
-    figure = Figure(figsize=(12, 5), layout="constrained")
-    for axes, k in zip(figure.subplots(1, 2), (2, 3), strict=True):
+    for k in (2, 3):
         compare(corpus, k, options.overlap)
-        embedding = fit(corpus, k, options.overlap)
-        points = embedding.project("pca")
-        axes.scatter(*points.T, c=[f"C{group}" for group in clusters(embedding)], s=40)
-        for label, point in zip(embedding.labels, points, strict=True):
-            text = "".join(ARROWS[action] for action in label)
-            axes.annotate(text, point, (0, 6), textcoords="offset points", ha="center")
-        axes.set(title=f"Sequences of {k}, coloured by k-means", xticks=[], yticks=[])
-        axes.margins(0.08)
-    figure.supxlabel("PCA of Act2Vec on the human log of Tennenholtz and Mannor", size="medium")
-    figure.savefig(make_folder(options.out) / "navigation-maps.png", dpi=100)
+    draw(corpus, options.overlap, make_folder(options.out) / "navigation-maps.png")
 
 
 if __name__ == "__main__":
