@@ -55,7 +55,7 @@ def test_a_random_log_has_no_structure(shape):
     assert len(result.unstable) >= len(result.stability) * 0.7
 
 
-def test_z_is_standard_normal_without_structure(grouped):
+def test_z_is_centred_and_no_wider_than_standard_without_structure(grouped):
     scores = []
     for seed in range(100):
         log = shuffle(grouped.select(range(100)), seed + 1000)
@@ -63,7 +63,7 @@ def test_z_is_standard_normal_without_structure(grouped):
             order_tests(log.select(range(50)), log.select(range(50, 100)), range(1, 2), seed)[0].z
         )
     assert abs(np.mean(scores)) < 0.3
-    assert 0.8 < np.std(scores) < 1.2
+    assert 0.6 < np.std(scores) < 1
 
 
 def test_order_is_found_in_one_long_episode_and_sets_the_window():

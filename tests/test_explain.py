@@ -52,6 +52,11 @@ def test_substitutes_may_share_long_episodes_and_be_seldom_seen(grouped):
         assert {explain(corpus, f"{g}.0", f"{g}.1").relation for g in range(12)} == {"substitutes"}
 
 
+def test_two_that_repeat_and_alternate_are_no_substitutes():
+    log = Corpus.from_episodes([list("xaaaabbbbaaaabbbby"), list("xppppppppppppppppy")] * 50)
+    assert explain(log, "a", "b").relation == "companions"
+
+
 def test_a_random_log_has_no_relations():
     log = Corpus.from_episodes(np.random.default_rng(0).integers(12, size=(200, 30)))
     assert {explain(log, a, a + 1).relation for a in range(11)} == {"loose"}

@@ -83,11 +83,18 @@ class Surprise(NamedTuple):
 
 
 def surprise(corpus: Corpus | Any) -> Surprise:
-    """Score every episode by a model of all the others. Rare actions alone are no surprise."""
+    """Score every episode by the others: each step given the action before, and the two before.
+
+    Only order counts. A rare action alone is no surprise.
+    """
     corpus = as_corpus(corpus)
     units = corpus if len(corpus) > 1 else pieces(corpus)
     everything = np.ones(len(units), bool)
-    steps, usual = step_surprises(corpus.actions, units.lengths, everything, everything, 1)
+    (one, usual_by_one), (two, usual_by_two) = (
+        step_surprises(corpus.actions, units.lengths, everything, everything, *distances)
+        for distances in ((1,), (1, 2))
+    )
+    steps, usual = (one + two) / 2, np.where(one >= two, usual_by_one, usual_by_two)
     return Surprise(_log_odds(steps, corpus.offsets), steps, usual)
 
 

@@ -198,6 +198,7 @@ class _Profiles:
         usual = np.bincount(beside)[cells.col] / len(beside)
         excess, events = cells.data - usual, seen[cells.row]
         excess[excess < 2 * np.sqrt(usual * (1 - usual) / events)] = 0
+        excess[cells.row == cells.col] = 0  # Repeats would make two that alternate look alike.
         squares = np.bincount(cells.row, excess**2)
         noise = np.bincount(cells.row, (excess > 0) * cells.data * (1 - cells.data) / events)
         lengths = np.sqrt(np.maximum(squares - noise, squares / 3 + 1e-30))

@@ -14,6 +14,7 @@ import numpy as np
 
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import shuffle
+from actlang.corpus.ngrams import compress
 from actlang.jit import kernel
 
 AHEAD = 32
@@ -22,8 +23,8 @@ PRIOR = 0.2
 """Added to the observed and the expected count of each pair."""
 ENOUGH_PIECES = 150
 SHORTEST_PIECE = 10
-CLEAR = 3.5
-"""Standard errors. Noise passes this in about one test in 4,000."""
+CLEAR = 3
+"""Without structure z has a spread of about 0.8, and passes this in under one test in 1,000."""
 
 
 @dataclass(frozen=True)
@@ -60,50 +61,63 @@ def pieces(corpus: Corpus) -> Corpus:
     )
 
 
-def order_tests(train: Corpus, held: Corpus, distances: range, seed: int) -> list[OrderTest]:
-    """Score held-out episodes as they are and shuffled, with a model of `train`.
+def order_tests(first: Corpus, second: Corpus, distances: range, seed: int) -> list[OrderTest]:
+    """Score each half of a log, as it is and shuffled, with a model of the other half.
 
-    Without structure the two are interchangeable, so an episode's gain is as likely to be negative
-    as positive, whatever the model has learned. That makes z valid for any log.
+    Without structure an episode and its shuffle are interchangeable, so its gain is as likely to be
+    negative as positive, whatever the model has learned. That makes each half's z valid for any
+    log. The two halves are not independent, so errors are those of one half alone.
     """
+    lengths = np.concatenate([second.lengths, first.lengths])
+    halves = _gains(first, second, distances, seed), _gains(second, first, distances, seed ^ 1)
+    tests = []
+    for distance, gains in zip(distances, np.hstack(halves), strict=True):
+        bits = float(gains.sum() / lengths.sum())
+        margin = float(1.96 * np.sqrt(2) * np.linalg.norm(gains - bits * lengths) / lengths.sum())
+        even = gains / np.sqrt(lengths)  # So that no few long episodes decide.
+        z = float(even.sum() / (np.sqrt(2) * np.linalg.norm(even) + 1e-12))
+        better = int(np.sum(gains > 0)) / max(int(np.sum(gains != 0)), 1)
+        tests.append(OrderTest(distance, bits, bits - margin, bits + margin, z, better, len(gains)))
+    return tests
+
+
+def _gains(train: Corpus, held: Corpus, distances: range, seed: int) -> np.ndarray:
+    """(distances, held-out episodes): the bits by which the real order beats a shuffle."""
     parts = (train, held, shuffle(held, seed))
     actions = np.concatenate([part.actions for part in parts])
     lengths = np.concatenate([part.lengths for part in parts])
     learn = np.repeat([True, False, False], [len(part) for part in parts])
-    tests = []
-    for distance in distances:
+    gains = np.zeros((len(distances), len(held)))
+    for own, distance in zip(gains, distances, strict=True):
         surprises, _ = step_surprises(actions, lengths, learn, ~learn, distance)
         real, shuffled = surprises[train.events :].reshape(2, -1)
-        gains = np.bincount(held.episode_of_event(), shuffled - real, len(held)) / np.log(2)
-        gains[np.abs(gains) < 1e-4] = 0
-        bits = gains.sum() / max(held.events, 1)
-        margin = 1.96 * np.linalg.norm(gains - bits * held.lengths) / max(held.events, 1)
-        even = gains / np.sqrt(held.lengths)  # So that no few long episodes decide.
-        z = even.sum() / max(float(np.linalg.norm(even)), 1e-12)
-        better = int(np.sum(gains > 0)) / max(int(np.sum(gains != 0)), 1)
-        mean, low, high = map(float, (bits, bits - margin, bits + margin))
-        tests.append(OrderTest(distance, mean, low, high, float(z), better, len(held)))
-    return tests
+        own[:] = np.bincount(held.episode_of_event(), shuffled - real, len(held)) / np.log(2)
+    return np.where(np.abs(gains) < 1e-4, 0, gains)
 
 
 def step_surprises(
-    actions: np.ndarray, lengths: np.ndarray, learn: np.ndarray, score: np.ndarray, distance: int
+    actions: np.ndarray, lengths: np.ndarray, learn: np.ndarray, score: np.ndarray, *distances: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Two arrays of shape (events,), for the episodes marked in `score`, from those in `learn`.
 
-    The first is log(chance at random / chance under the model) of each step: positive for a
+    A step's context is the actions that lie `distances` steps back, taken together.
+    The first array is log(chance at random / chance under the model) of each step: positive for a
     surprise. The second is the most frequent of the actions that would have been less of one. No
     episode helps to predict itself.
     """
     size = int(actions.max()) + 1
     episode = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
     ends = np.cumsum(lengths)
-    early = np.arange(len(actions)) - (ends - lengths)[episode] < distance
-    contexts = np.where(early, size if distance == 1 else size + 1, np.roll(actions, distance))
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(contexts, minlength=size + 1))])
+    place = np.arange(len(actions)) - (ends - lengths)[episode]
+    keys = np.zeros(len(actions), np.int64)
+    for distance in distances:
+        keys = keys * (size + 1) + np.where(place < distance, size, np.roll(actions, distance))
+    known, contexts = compress(keys)
+    if 1 not in distances:  # The start of an episode is a context only for its first steps.
+        contexts[place < min(distances)] = len(known)
+    bounds = np.r_[0, np.cumsum(np.bincount(contexts, minlength=len(known))[: len(known)])]
     shares = np.bincount(actions, minlength=size) / len(actions)
-    arrays = actions.astype(np.int32), contexts.astype(np.int32), bounds[: size + 2]
-    return _score(*arrays, episode, ends, learn, score, shares)
+    return _score(actions.astype(np.int32), contexts, bounds, episode, ends, learn, score, shares)
 
 
 @kernel

@@ -13,7 +13,7 @@ from actlang.limits import MIN_EPISODES, MIN_EVENTS
 if TYPE_CHECKING:
     from actlang.analysis.evaluation import Evaluation
 
-FEW_EPISODES = 30
+FEW_EPISODES = 60
 HINT = 2
 USEFUL_GAIN = 0.01
 """In held-out loss, which is 2.70 for frequency alone at five negatives."""

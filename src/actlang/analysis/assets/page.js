@@ -128,7 +128,8 @@ function showEpisode(e) {
     chips.forEach((chip, n) => chip.classList.toggle("now", n === at));
     strip.scrollTop = chips[at].offsetTop - strip.clientHeight / 2;
     const trail = steps.slice(Math.max(at - TRAIL, 0), at + 1);
-    const overlay = [actionMap.line(steps, "rgba(47,111,208,0.25)", 1), actionMap.line(trail, INK, 2)];
+    const strength = Math.min(Math.max(5 / Math.sqrt(steps.length), 0.2), 0.7);
+    const overlay = [actionMap.line(steps, `rgba(47,111,208,${strength})`, 1.2), actionMap.line(trail, INK, 2)];
     if (odd !== null) {
       overlay.push(actionMap.line(steps.slice(Math.max(odd - 1, 0), odd + 1), ALERT, 3));
       overlay.push(actionMap.rings([steps[odd]], ALERT, 25));
