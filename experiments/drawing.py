@@ -153,6 +153,7 @@ def main():
         }
         runner.plot_curves(axes, curves, window=5)
         axes.set(title=f"W = {side}", ylabel="mean reward", ylim=(-0.15, 1))
+        axes.ticklabel_format(axis="x", scilimits=(3, 3), useMathText=True)
     figure.savefig(options.out / "drawing.png", dpi=100)
 
 

@@ -16,14 +16,14 @@ from actlang.gym.curves import finished_episodes
 from actlang.gym.envs.gridworld import displacements
 
 GOAL = 0.85
-STEPS = 100_000
+STEPS = 80_000
 SEEDS = 10
 PPO_SEEDS = 3
-PPO_SETTING = "fast"
-PPO_STEPS = {4: 200_000, 9: 600_000, 12: 400_000}
+PPO_SETTING = "long"
+PPO_STEPS = {4: 150_000, 9: 400_000, 12: 330_000}
 TUNING_STEPS = 250_000
 ABLATION_SEEDS = 5
-ABLATION_STEPS = 80_000
+ABLATION_STEPS = 60_000
 COLLECTED = 12_000
 
 

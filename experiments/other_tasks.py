@@ -7,10 +7,10 @@ import numpy as np
 import race
 import runner
 
-STEPS = 100_000
+STEPS = 60_000
 SEEDS = 5
 PPO_SEEDS = 3
-PPO_SETTINGS = ["ours", "fast"]
+PPO_SETTINGS = ["short", "long"]
 
 
 def torque_levels():

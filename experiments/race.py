@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 from runner import show
+from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
@@ -14,7 +15,7 @@ from actlang.gym.curves import WINDOW, running_mean
 BATCHED = {"n_envs": 16, "n_steps": 64, "batch_size": 256, "n_epochs": 6, "gae_lambda": 0.9}
 PPO_SETTINGS = {
     "stock": {"n_envs": 1},
-    "ours": {**BATCHED, "learning_rate": 1e-3, "gamma": 0.98},
+    "short": {**BATCHED, "learning_rate": 1e-3, "gamma": 0.98},
     "entropy": {**BATCHED, "learning_rate": 1e-3, "gamma": 0.99, "ent_coef": 0.01},
     "fast": {**BATCHED, "learning_rate": 3e-3, "gamma": 0.99, "ent_coef": 0.01},
     "long": {**BATCHED, "n_steps": 256, "n_epochs": 10, "learning_rate": 3e-3, "gamma": 0.99},
@@ -50,10 +51,12 @@ def ours(make_env, steps, seed, goal=None, **options):
     return clock.result(agent.steps, collected) | {"notes": agent.notes}
 
 
-def ppo(make_env, steps, setting, seed, goal=None):
+def ppo(make_env, steps, setting, seed, goal=None, device="cpu", masks=False):
     clock, options = Clock(goal), dict(PPO_SETTINGS[setting])
     envs = VecMonitor(DummyVecEnv([make_env] * options.pop("n_envs")))
-    model = PPO("MlpPolicy", envs, seed=seed, device="cpu", **options).learn(steps, clock)
+    model = (MaskablePPO if masks else PPO)(
+        "MlpPolicy", envs, seed=seed, device=device, **options
+    ).learn(steps, clock)
     return clock.result(model.num_timesteps)
 
 

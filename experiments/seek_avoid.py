@@ -132,6 +132,7 @@ def plot(results, path):
     runner.plot_curves(by_decisions, decisions, window=24)
     by_frames.set(xlabel="frames", title="Training")
     by_decisions.set(xlabel="decisions", title="Training")
+    by_frames.ticklabel_format(axis="x", scilimits=(3, 3), useMathText=True)
     means, halves = np.transpose(
         [runner.interval([run["test"] for run in runs]) for runs in results.values()]
     )

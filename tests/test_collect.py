@@ -62,7 +62,7 @@ def test_demonstrations_bind_by_label_and_shape_the_order():
     habits = actlang.Corpus.from_episodes([["110", "10"] * 5] * 20)
     episodes = list(actlang.collect(Line, steps=500, demonstrations=habits))
     assert np.mean([episode == [110, 10] * 5 for episode in episodes]) > 0.5
-    with pytest.raises(InputError, match="'3' is not an action"):
+    with pytest.raises(InputError, match="'3' is not one of the environment's actions"):
         actlang.collect(Line, steps=10, demonstrations=actlang.Corpus.from_episodes([["3"]]))
 
 

@@ -24,6 +24,11 @@ def test_an_unknown_label_suggests_close_ones(moves):
         moves.similar("Walk lfet")
 
 
+def test_retired_labels_are_no_longer_neighbours(moves):
+    rest = moves.without(["run left"])
+    assert rest.similar("walk left") == moves.similar("walk left")[1:]
+
+
 def test_a_label_is_never_a_row_number():
     embedding = Embedding(["2", "0", "1", "007"], [[2], [0], [1], [7]])
     assert embedding.select(range(3)).vectors.ravel().tolist() == [0, 1, 2]

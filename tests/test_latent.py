@@ -206,7 +206,7 @@ def test_an_unsupported_space_is_refused_by_name_before_any_step(name, space):
 
 def test_other_mistakes_get_clear_errors(cli, tmp_path):
     assert "Cannot make" in cli("train", "Nowhere-v0", "-o", tmp_path / "agent", fails=True)
-    with pytest.raises(InputError, match="Unknown label 110"):
+    with pytest.raises(InputError, match="no vector for the actions 110"):
         rl.LatentAgent(Line, TRUE_MOVES.select(range(10, 110)))
     with pytest.raises(InputError, match="not available"):
         rl.train(Line, device="cuda:99")

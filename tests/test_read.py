@@ -83,6 +83,13 @@ def test_episodes_continue_across_files_in_natural_order(write, tmp_path):
     assert list(read(tmp_path / "logs", episode=["filename", "episode"])) == [["first"], ["last"]]
 
 
+def test_files_that_each_number_their_own_episodes_are_not_interleaved(write):
+    runs = [write(f"{run}.csv", f"episode,step,action\n0,0,open\n0,1,{run}\n") for run in "ab"]
+    with pytest.raises(InputError, match="starts over"):
+        read(runs)
+    assert list(read(runs, episode=["filename", "episode"])) == [["open", "a"], ["open", "b"]]
+
+
 def test_players_of_one_game_are_separate_episodes(write):
     log = write("log.csv", "game,player,move\n1,w,e4\n1,b,e5\n1,w,d4\n")
     assert list(read(log)) == [["e4", "d4"], ["e5"]]

@@ -12,6 +12,7 @@ from actlang.gym.envs import register as _register_environments
 if TYPE_CHECKING:
     from actlang.act2vec.counting import count as count
     from actlang.act2vec.counts import Counts as Counts
+    from actlang.act2vec.extension import extend as extend
     from actlang.act2vec.fit import fit as fit
     from actlang.act2vec.scoring import loss as loss
     from actlang.analysis.evaluation import evaluate as evaluate
@@ -40,6 +41,7 @@ _HOMES = {
     "collect": "gym.collection",
     "count": "act2vec.counting",
     "evaluate": "analysis.evaluation",
+    "extend": "act2vec.extension",
     "fit": "act2vec.fit",
     "load": "embedding.storage",
     "loss": "act2vec.scoring",

@@ -32,17 +32,30 @@ def solve(
     advance: Callable[[int], None],
 ) -> Pair:  # fmt: skip
     """Minimise the loss plus l2 / 2 times the squared norm of both factors."""
-    actions, contexts = _start(objective, dim, run)
-    sides = _Side(objective, actions, contexts, l2), _Side(objective.flipped, contexts, actions, l2)
+    factors = _start(objective, dim, run)
+    descend(objective, factors, l2, iterations, seed, run, advance)
+    return factors
+
+
+def descend(
+    objective: Objective, factors: Pair, l2: float, iterations: int, seed: int, run: Map,
+    advance: Callable[[int], None], free: Pair | None = None,
+) -> None:  # fmt: skip
+    """Improve the factors in place: all their rows, or those that the masks `free` mark."""
+    sides = _Side(objective, *factors, l2), _Side(objective.flipped, *factors[::-1], l2)
+    work = [side.objective.tiles for side in sides]
+    if free is not None:
+        work = [
+            [rows[mask[rows]] for rows in tiles if mask[rows].any()]
+            for tiles, mask in zip(work, free, strict=True)
+        ]
     random = np.random.default_rng(seed)
     for sweep in range(iterations):
         rate = 0.35 / np.sqrt(iterations) * min(1, 1.5 * (1 - sweep / iterations))
-        for side in sides:
-            tiles = side.objective.tiles
+        for side, tiles in zip(sides, work, strict=True):
             seeds = random.integers(2**62, size=len(tiles))
             list(run(partial(side.step, rate, sweep + 1), tiles, seeds))
         advance(1)
-    return actions, contexts
 
 
 class _Side:

@@ -16,6 +16,7 @@ from actlang.corpus.edit import thin
 from actlang.corpus.ngrams import ngrams
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.factors import Factors
+from actlang.embedding.search import unit
 from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
 from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS
 from actlang.progress import progress_bar
@@ -106,29 +107,19 @@ def fit(
         "given_state": counts.given_state, "negatives": negatives, "seed": seed, "l2": l2,
         "solver": solver, **shaping,
     }  # fmt: skip
+    offset, common = float(objective.offset), _common_direction(actions)
+    factors = Factors(actions, contexts, counts.context_labels, offset, common)
     return Embedding(
-        counts.labels,
-        without_common_direction(actions),
-        frequencies=counts.frequencies,
-        factors=Factors(actions, contexts, counts.context_labels, float(objective.offset)),
+        counts.labels, factors.vectors_of(actions), frequencies=counts.frequencies, factors=factors,
         settings=settings,
-    )
+    )  # fmt: skip
 
 
-def without_common_direction(vectors: np.ndarray) -> np.ndarray:
-    """Centre the vectors' directions, so that unrelated actions have a cosine near zero.
-
-    Subtracting the plain mean would point every short vector, and so every rare action, one way.
-    """
-    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
-    live = np.count_nonzero(norms)
-    units = vectors / np.maximum(norms, np.float32(1e-30))
-    mean = units.sum(axis=0, dtype=float) / max(live, 1)
-    if np.linalg.norm(mean) > 1 - 1e-5:  # All point one way, and only rounding would be left.
-        return vectors
-    units -= mean.astype(np.float32)
-    units *= norms
-    return units
+def _common_direction(vectors: np.ndarray) -> np.ndarray:
+    units = unit(vectors)
+    mean = units.sum(axis=0, dtype=float) / max(np.count_nonzero(units.any(axis=1)), 1)
+    # If all point one way, only rounding would be left without it.
+    return (mean * (np.linalg.norm(mean) < 1 - 1e-5)).astype(np.float32)
 
 
 def _check_learnable(counts: Counts, dim: int) -> None:

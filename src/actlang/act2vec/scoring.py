@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from actlang.act2vec.counting import count
+from actlang.act2vec.counts import Counts
 from actlang.act2vec.objective import Objective
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.ngrams import ngrams
 from actlang.embedding.embedding import Embedding
+from actlang.embedding.factors import Factors
 from actlang.errors import InputError
 from actlang.labels import LabelIndex
 from actlang.threads import thread_map
@@ -22,6 +24,22 @@ def loss(embedding: Embedding, corpus: Corpus) -> float:
     Pairs with an action or a context that the embedding lacks are left out. Past 8,192 contexts,
     the negative term is estimated from a fixed stratified sample.
     """
+    counts, rows, columns, factors = count_like(embedding, corpus)
+    pairs = counts.pairs[rows >= 0][:, columns >= 0]
+    if pairs.nnz == 0:
+        raise InputError("The log has no pair of an action and a context that the embedding knows.")
+    states = counts.state_of_context()
+    states = None if states is None else states[columns >= 0]
+    objective = Objective.of(pairs, embedding.settings["negatives"], False, states)
+    actions, contexts = factors.actions[rows[rows >= 0]], factors.contexts[columns[columns >= 0]]
+    with thread_map(None) as run:
+        return objective.loss(actions, contexts, factors.offset, run, EXACT_CONTEXTS)
+
+
+def count_like(
+    embedding: Embedding, corpus: Corpus
+) -> tuple[Counts, np.ndarray, np.ndarray, Factors]:
+    """Count as `fit` did. Also each row's and column's place in the factors, or -1, and those."""
     factors, settings = embedding.factors, embedding.settings
     if factors is None:
         raise InputError("This embedding has no context vectors: it was not made by fit().")
@@ -29,16 +47,6 @@ def loss(embedding: Embedding, corpus: Corpus) -> float:
         ngrams(corpus, settings["ngram"], overlap=settings["overlap"]),
         window=settings["window"], context=settings["context"], given_state=settings["given_state"],
     )  # fmt: skip
-    rows = np.array([embedding.index.find(label) for label in counts.labels], int)
-    columns = np.array(
-        list(map(LabelIndex(factors.context_labels).find, counts.context_labels)), int
-    )
-    pairs = counts.pairs[rows >= 0][:, columns >= 0]
-    if pairs.nnz == 0:
-        raise InputError("The log has no pair of an action and a context that the embedding knows.")
-    states = counts.state_of_context()
-    states = None if states is None else states[columns >= 0]
-    objective = Objective.of(pairs, settings["negatives"], False, states)
-    actions, contexts = factors.actions[rows[rows >= 0]], factors.contexts[columns[columns >= 0]]
-    with thread_map(None) as run:
-        return objective.loss(actions, contexts, factors.offset, run, EXACT_CONTEXTS)
+    rows = np.fromiter(map(embedding.index.find, counts.labels), int)
+    columns = np.fromiter(map(LabelIndex(factors.context_labels).find, counts.context_labels), int)
+    return counts, rows, columns, factors

@@ -58,6 +58,8 @@ def demo(
         result["return"] = draw_path(agent, folder / "maze.png")
         say(f"Its return is {result['return']:.2f}; the best known is 0.93. See {folder}/maze.png")
 
-    actlang.report(corpus, embedding, page)
+    if evaluation := actlang.report(corpus, embedding, page, seed=seed).evaluation:
+        result["verdict"] = evaluation.verdict
+        say(evaluation.verdict)
     lines = [f"Open the report: {page}", f'Or try: actlang similar {model} "read reviews"']
     emit(result | {"model": str(model), "report": str(page)}, lines, as_json)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -29,6 +29,8 @@ def read_events(connection: Connection, parts: Mapping[Any, Layout], options: Op
         connection.execute(f"ALTER TABLE part{next(iter(parts))} RENAME TO events")
     else:
         connection.execute(f"SET max_expression_depth = {1000 + 4 * len(parts)}")
+        if "time" in names:
+            _check_restarts(connection, parts)
         union = " UNION ALL BY NAME ".join(f"FROM part{number}" for number in parts)
         connection.execute(f"CREATE TABLE events AS {union}")
     if not scalar(connection, "SELECT count(*) FROM events"):
@@ -64,6 +66,23 @@ def read_events(connection: Connection, parts: Mapping[Any, Layout], options: Op
     if options.gap is not None:
         corpus = split_sessions(corpus, keys, order, options.gap)
     return renumber(corpus)
+
+
+def _check_restarts(connection: Connection, parts: Iterable[Any]) -> None:
+    """An episode that starts from step 0 or 1 in two files is two episodes with one id."""
+    firsts = " UNION ALL ".join(
+        f"""SELECT episode, min(TRY_CAST(time0::VARCHAR AS DOUBLE)) AS first,
+        max(TRY_CAST(time0::VARCHAR AS DOUBLE)) AS last FROM part{number} GROUP BY episode"""
+        for number in parts
+    )
+    restarting = f"""SELECT episode FROM ({firsts}) WHERE first IN (0, 1) AND last > first
+        GROUP BY episode, first HAVING count(*) > 1 LIMIT 1"""
+    if (episode := scalar(connection, restarting)) is not None:
+        raise InputError(
+            f"Episode {episode!r} starts over in another file. If each file numbers its own "
+            "episodes, name 'filename' before the episode column, as in "
+            "episode=['filename', 'episode']. If not, join the files."
+        )
 
 
 def _shared_roles(layouts: Sequence[Layout]) -> dict[str, list[str]]:

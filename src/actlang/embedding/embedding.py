@@ -39,7 +39,10 @@ class Embedding:
         factors: Factors | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self._labels = tuple(a if type(a) is str else as_label(a) for a in several(labels))
+        given: Iterable[Any] = several(labels)
+        self._labels: tuple[Label, ...] = tuple(
+            a if type(a) in (str, int) else as_label(a) for a in given
+        )
         self._vectors = _frozen(vectors, np.float32)
         self._frequencies = None if frequencies is None else _frozen(frequencies, np.int64)
         self._factors, self._settings = factors, dict(settings or {})
@@ -181,6 +184,11 @@ class Embedding:
             factors=None if factors is None else replace(factors, actions=pick(factors.actions)),
             settings=self._settings,
         )
+
+    def without(self, labels: Iterable[Any]) -> Embedding:
+        """The embedding with these labels retired. No other vector changes."""
+        kept = np.delete(np.arange(len(self)), self.index.rows(labels))
+        return self.select(self._labels[row] for row in kept)
 
     def save(self, path: PathLike) -> None:
         """Write a file that `actlang.load` opens."""

@@ -35,6 +35,7 @@ def pack(embedding: Embedding) -> tuple[dict[str, Any], Arrays]:
         arrays["frequencies"] = embedding.frequencies
     if (factors := embedding.factors) is not None:
         header["offset"] = factors.offset
+        arrays["common"] = np.asarray(factors.common, np.float32)
         if factors.context_labels != embedding.labels:
             header["context_labels"] = factors.context_labels
         arrays |= {"action_factors": factors.actions, "context_factors": factors.contexts}
@@ -50,6 +51,7 @@ def unpack(header: dict[str, Any], arrays: Arrays) -> Embedding:
             np.ascontiguousarray(arrays["context_factors"], np.float32),
             tuple(map(as_label, header.get("context_labels", header["labels"]))),
             float(header["offset"]),
+            arrays["common"].astype(np.float32),
         )
     return Embedding(
         header["labels"], arrays["vectors"], frequencies=arrays.get("frequencies"),

@@ -8,6 +8,7 @@ import numpy as np
 
 from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError, check_int, check_seed
+from actlang.gym.choices import Choices
 from actlang.gym.explorer import PATIENCE, Explorer
 from actlang.gym.making import MakeEnv, make, mask_source
 from actlang.gym.proposals import Habits, Spread
@@ -45,7 +46,7 @@ def collect(
     recording = Recording(observations, actions, steps)
     most = None if distinct is None else check_int("distinct", distinct, 1)
     spread = Spread(actions, random, most)
-    habits = None if demonstrations is None else Habits(demonstrations, actions, random)
+    habits = None if demonstrations is None else _habits(env, actions, demonstrations, random)
     planned = steps if at_least is None else check_int("at_least", at_least, 1, steps)
     explorer = (
         Explorer(recording, actions, spread, habits, planned, random)
@@ -81,6 +82,14 @@ def collect(
     if isinstance(make_env, str):
         env.close()
     return recording.corpus()
+
+
+def _habits(env: Any, actions: Actions, log: Corpus, random: np.random.Generator) -> Habits:
+    if not isinstance(log, Corpus) or actions.continuous or log.actions.ndim != 1:
+        raise InputError("Demonstrations must be a Corpus, of discrete actions.")
+    if actions.single:  # These may go by the names that the environment gives them.
+        return Habits(log, Choices(env).find(log.labels)[:, None], random)
+    return Habits(log, actions.from_labels(log.labels), random)
 
 
 def _chooser(policy: Any, actions: Actions, spread: Spread) -> Any:

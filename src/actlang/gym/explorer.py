@@ -144,7 +144,9 @@ class Explorer:
             if not _has_success(past.rewards[:steps], past.terminated[:steps]):
                 self.planned = max(self.planned, int(AFTER_SUCCESS * steps))
             if self._habits and (best := past.best_episodes(BEST_EPISODES)).events:
-                self._habits[1:] = [Habits(best, self._actions, self._random)]
+                self._habits[1:] = [
+                    Habits(best, self._actions.from_labels(best.labels), self._random)
+                ]
             self._revalue_at = steps + max(250, steps // 30)
             self._values, self._to_reward, _ = graph.solve_rewards(past.rewards[:steps], 0.97, 60)
 

@@ -48,11 +48,11 @@ class Spread:
 class Habits:
     """P(action | previous action) in a corpus, smoothed by backing off to plain frequencies."""
 
-    def __init__(self, corpus: Corpus, actions: Actions, random: np.random.Generator) -> None:
-        corpus.require_discrete()
-        if actions.continuous or corpus.events == 0:
-            raise InputError("Demonstrations need a discrete action space, and at least one event.")
-        self._plain, self._random = actions.from_labels(corpus.labels), random
+    def __init__(self, corpus: Corpus, plain: np.ndarray, random: np.random.Generator) -> None:
+        """`plain` has the action that each of the corpus's labels stands for."""
+        if corpus.events == 0:
+            raise InputError("The demonstrations hold no events.")
+        self._plain, self._random = plain, random
         self._codes = {tuple(action): code for code, action in enumerate(self._plain.tolist())}
         previous = np.roll(corpus.actions, 1).astype(np.int64)
         previous[corpus.offsets[:-1][corpus.lengths > 0]] = len(self._plain)  # an episode's start

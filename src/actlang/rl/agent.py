@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
 import gymnasium
@@ -15,11 +15,16 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 from actlang.archive import Arrays, open_archive, under, within, write_archive
+from actlang.corpus.corpus import Corpus
+from actlang.embedding.embedding import Embedding
+from actlang.embedding.placing import place
 from actlang.errors import InputError, check_int
 from actlang.files import PathLike, check_writable
-from actlang.gym.making import MakeEnv, make
+from actlang.gym.making import MakeEnv, candidate_mask, make, make_several
 from actlang.gym.spaces import describe, rebuild
 from actlang.progress import progress_bar
+from actlang.rl.decoders import as_features
+from actlang.rl.joint import fit_joint
 from actlang.rl.weights import pack_weights, restore_weights
 
 CHECKPOINT_SECONDS = 60
@@ -54,7 +59,6 @@ class Agent(ABC):
         """Calls of `env.step` spent on this agent, collection included."""
         return self.model.num_timesteps
 
-    @abstractmethod
     def predict(
         self,
         observation: Any,
@@ -62,8 +66,20 @@ class Agent(ABC):
         episode_start: Any = None,
         deterministic: bool = False,
         action_masks: Any = None,
+        action_candidates: Any = None,
     ) -> tuple[Any, Any]:
-        """The environment's own action for its own observation, or for a batch of them."""
+        """The environment's own action for its own observation, or for a batch of them.
+
+        It is one that `action_masks` allows, or one from the list `action_candidates`.
+        """
+        if action_candidates is not None:
+            if action_masks is not None:
+                raise InputError("Pass action_masks or action_candidates, not both.")
+            action_masks = candidate_mask(self.action_space, action_candidates)
+        return self._act(observation, deterministic, action_masks), state
+
+    def _act(self, observation: Any, deterministic: bool, action_masks: Any) -> Any:
+        """The action for `predict`."""
 
     def learn(
         self,
@@ -100,6 +116,56 @@ class Agent(ABC):
         if checkpoint is not None:
             self.save(checkpoint)
         return self
+
+    def action_vectors(self) -> Embedding:
+        """The vector of each action that the agent may take, in the agent's own coordinates."""
+
+    def add_actions(
+        self, make_env: MakeEnv, *, features: Any = None, transitions: Corpus | None = None
+    ) -> Self:
+        """Move to an environment whose Discrete space has more actions. No weight changes.
+
+        Args:
+            features: For all its actions, old and new: an array, or an Embedding such as one
+                fitted to a new log.
+            transitions: Or a few steps in it, from `collect`, that use old and new actions.
+        """
+        env, old = make(make_env), self.action_space
+        new: Any = env.action_space
+        if (features is None) == (transitions is None):
+            raise InputError("New actions need either features= or transitions=.")
+        if describe(env.observation_space) != describe(self.observation_space):
+            raise InputError(f"The observations must stay {self.observation_space}.")
+        discrete = gymnasium.spaces.Discrete
+        if not (
+            isinstance(old, discrete) and isinstance(new, discrete)
+            and new.start == old.start and new.n >= old.n
+        ):  # fmt: skip
+            raise InputError(
+                f"The actions must be Discrete, and extend {old} at its end: not {new}."
+            )
+        known = self.action_vectors()
+        if transitions is None:
+            source = as_features(env, features)
+        else:
+            fitted: Any = fit_joint(
+                transitions, action_dim=known.dim, device=str(self.model.device)
+            ).actions
+            source = fitted.select([fitted.labels[at] for at in np.flatnonzero(fitted.frequencies)])
+        envs = make_several(make_env, self.model.n_envs)
+        if len(envs) < self.model.n_envs:
+            raise InputError(
+                f"This agent needs a function that makes {self.model.n_envs} environments."
+            )
+        self._adopt(envs, place(known, source))
+        self.action_space = new
+        return self
+
+    def retire_actions(self, actions: Iterable[Any]) -> Self:
+        """Never take these actions again. Their neighbours take their place."""
+
+    def _adopt(self, envs: list[gymnasium.Env], vectors: Embedding) -> None:
+        """Go on in these environments, with `action_vectors` and some more."""
 
     def save(self, path: PathLike) -> None:
         """Write a file that `rl.load` opens. A replay buffer is not saved."""

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from actlang.archive import Arrays, under, within
+from actlang.embedding.approximate import fastest_search
 from actlang.embedding.embedding import Embedding
-from actlang.embedding.search import Neighbours
 from actlang.errors import InputError
+from actlang.gym.choices import Choices
 from actlang.gym.spaces import Actions
+from actlang.labels import several
 from actlang.rl.networks import Network
 from actlang.rl.sides import ActionNetworks, part_features, part_values
 from actlang.threads import spans
 
 MAX_CATALOGUE = 2**22
-SHORT_LIST = 16
+SPARE = 12
 
 
 class Decoder:
@@ -44,47 +47,87 @@ class Decoder:
 
 
 class NearestDecoder(Decoder):
-    """The policy outputs a point, and the nearest allowed action in the catalogue is taken."""
+    """The policy outputs a point, and the nearest allowed action in the catalogue is taken.
+
+    An action that is not `known` has no meaningful point, and is taken only if nothing else is
+    allowed. One that is `retired` is never taken.
+    """
 
     def __init__(self, actions: Actions, arrays: Arrays) -> None:
         self.actions, self.arrays = actions, arrays
-        self._catalogue, self._points, self._known = (
-            arrays[a] for a in ("catalogue", "points", "known")
-        )
-        self.space = spaces.Box(-1, 1, self._points.shape[1:], np.float32)
-        self._known_rows = np.flatnonzero(self._known)
-        self._search = Neighbours(self._points[self._known_rows], "euclidean")
+        self.catalogue, self._points = arrays["catalogue"], arrays["points"]
+        self._usable = arrays["known"] & ~arrays["retired"]
+        self._rows = np.flatnonzero(self._usable)
+        if len(self._rows) == 0:
+            raise InputError("No action with a vector would be left.")
+        self.space = spaces.Box(*arrays["bounds"], dtype=np.float32)
+        self.search = fastest_search(self._points[self._rows])
 
     def decode(self, outputs: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
+        return self.catalogue[self.shortlist(outputs, masks, 1)[:, 0]]
+
+    def points_of(self, rows: np.ndarray) -> np.ndarray:
+        """The outputs that stand for these rows of the catalogue."""
+        return np.clip(self._points[rows], self.space.low, self.space.high)
+
+    def shortlist(self, points: np.ndarray, masks: np.ndarray | None, k: int) -> np.ndarray:
+        """(n, k): rows of the nearest allowed actions, which repeat if too few are allowed."""
         if masks is None:
-            return self._catalogue[self._known_rows[self._search.search(outputs, 1)[0][:, 0]]]
-        # The few nearest usually hold an allowed one. Only the other states need the whole mask.
-        near = self._known_rows[self._search.search(outputs, SHORT_LIST)[0]]
-        places = self._catalogue[near] + self.actions.firsts
+            return self._rows[self.search.search(points, k)[0]]
+        # The few nearest usually hold enough. Only the other states need the whole mask read.
+        near = self._rows[self.search.search(points, SPARE + 4 * k)[0]]
+        places = self.catalogue[near] + self.actions.firsts
         allowed = masks[np.arange(len(masks))[:, None, None], places].all(axis=2)
-        chosen = self._catalogue[near[np.arange(len(near)), allowed.argmax(axis=1)]].astype(
-            np.int64
-        )
-        for at in np.flatnonzero(~allowed.any(axis=1)):
-            chosen[at] = self._nearest_allowed(outputs[at], masks[at])
+        chosen = np.take_along_axis(near, np.argsort(~allowed, axis=1, kind="stable")[:, :k], 1)
+        for at in np.flatnonzero(allowed.sum(axis=1) < k):
+            chosen[at] = np.resize(self._nearest_allowed(points[at], masks[at], k), chosen.shape[1])
         return chosen
 
-    def _nearest_allowed(self, point: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        allowed = mask[self._catalogue + self.actions.firsts].all(axis=1)
-        rows = np.flatnonzero(allowed & self._known)
-        if len(rows) == 0:  # Only actions about which nothing is known are allowed.
-            return np.array([part.argmax() for part in self.actions.split(mask)])
-        return self._catalogue[rows[((self._points[rows] - point) ** 2).sum(axis=1).argmin()]]
+    def embedding(self) -> Embedding:
+        """The points of the actions that are known and not retired."""
+        return Embedding(self.actions.labels(self.catalogue[self._rows]), self._points[self._rows])
+
+    def without(self, labels: Iterable[Any]) -> NearestDecoder:
+        """The decoder that has retired these actions too."""
+        retired = self.arrays["retired"].copy()
+        retired[self.rows_of(self.actions.from_labels(list(several(labels))))] = True
+        return NearestDecoder(self.actions, self.arrays | {"retired": retired})
+
+    def grown(self, actions: Actions, vectors: Embedding, widen: bool) -> NearestDecoder:
+        """The decoder for a longer Discrete space, with `vectors` in these same coordinates."""
+        catalogue, rows = actions.every(), actions.from_labels(vectors.labels)[:, 0]
+        points = np.zeros((len(catalogue), vectors.dim), np.float32)
+        known, retired = np.zeros((2, len(catalogue)), bool)
+        points[rows], known[rows] = vectors.vectors, True
+        retired[: len(self.catalogue)] = self.arrays["retired"]
+        reach = np.vstack([self.arrays["bounds"], *[vectors.vectors] * widen])
+        bounds = np.stack([reach.min(axis=0), reach.max(axis=0)])
+        arrays = {"catalogue": catalogue, "points": points, "known": known, "retired": retired}
+        return NearestDecoder(actions, arrays | {"bounds": bounds})
+
+    def _nearest_allowed(self, point: np.ndarray, mask: np.ndarray, k: int) -> np.ndarray:
+        if not self.actions.single:
+            mask = mask[self.catalogue + self.actions.firsts].all(axis=1)
+        allowed = np.flatnonzero(mask)
+        if len(rows := allowed[self._usable[allowed]]):
+            return rows[np.argsort(((self._points[rows] - point) ** 2).sum(axis=1))[:k]]
+        if len(rows := allowed[~self.arrays["retired"][allowed]]):
+            return rows[:k]
+        raise InputError("The action mask allows no action that the agent has in this state.")
 
     def encode(self, plain: np.ndarray) -> np.ndarray:
-        if len(self._catalogue) == self.actions.count:
+        return self.points_of(self.rows_of(plain))
+
+    def rows_of(self, plain: np.ndarray) -> np.ndarray:
+        """Where these actions stand in the catalogue."""
+        if len(self.catalogue) == self.actions.count:
             rows: Any = np.ravel_multi_index(tuple(plain.T), self.actions.sizes.tolist())
         else:
-            row_of = {tuple(action): row for row, action in enumerate(self._catalogue.tolist())}
+            row_of = {tuple(action): row for row, action in enumerate(self.catalogue.tolist())}
             if any(tuple(action) not in row_of for action in plain.tolist()):
                 raise InputError("The log holds an action that the embedding lacks.")
             rows = [row_of[tuple(action)] for action in plain.tolist()]
-        return self._points[rows]
+        return np.asarray(rows)
 
 
 class LearnedDecoder(Decoder):
@@ -110,8 +153,25 @@ def restore_decoder(actions: Actions, arrays: Arrays) -> Decoder:
     return kind(actions, arrays)
 
 
-def make_decoder(actions: Actions, embedded: Any, encoder: Network | None) -> Decoder:
+def in_order(env: Any, embedding: Embedding) -> Embedding:
+    """The embedding with a row for each action of a Discrete space, bound by label or name."""
+    actions = Actions(env.action_space)
+    in_place = embedding.labels == actions.labels(actions.every())
+    return embedding if in_place else Choices(env).bind(embedding)
+
+
+def as_features(env: Any, features: Any) -> Embedding:
+    """An array with a row for each action, or an Embedding, labelled by the actions' own values."""
+    actions = Actions(env.action_space)
+    if not actions.single:
+        raise InputError(f"Features of actions are for a Discrete space, not {actions.space}.")
+    given = in_order(env, features).vectors if isinstance(features, Embedding) else features
+    return Embedding(actions.labels(actions.every()), given)
+
+
+def make_decoder(env: Any, embedded: Any, encoder: Network | None) -> Decoder:
     """Bind an embedding of actions to a space, by label. `encoder` embeds unlisted tuples."""
+    actions = Actions(env.action_space)
     if embedded is None:
         return Decoder(actions, {})
     if (
@@ -127,8 +187,8 @@ def make_decoder(actions: Actions, embedded: Any, encoder: Network | None) -> De
         raise InputError(f"The action embedding does not fit {actions.space}.")
     if actions.single:
         catalogue = actions.every()
-        labels = actions.labels(catalogue)
-        vectors = (embedded if embedded.labels == labels else embedded.select(labels)).vectors
+        embedded = in_order(env, embedded)
+        vectors = embedded.vectors
     elif encoder is not None and actions.count <= MAX_CATALOGUE:
         catalogue, values = actions.every(), part_values(embedded.labels)
         parts = (catalogue[span] + actions.start for span in spans(len(catalogue), 2**16))
@@ -145,9 +205,11 @@ def make_decoder(actions: Actions, embedded: Any, encoder: Network | None) -> De
     known = np.ones(len(catalogue), bool)
     if actions.single and embedded.frequencies is not None and encoder is None:
         # An action that was never tried has only a filler for a vector: never aim at it.
-        known = embedded.frequencies[embedded.index.rows(labels)] > 0
+        known = embedded.frequencies > 0
     points = fill_unit_cube(vectors, known)
-    return NearestDecoder(actions, {"catalogue": catalogue, "points": points, "known": known})
+    arrays = {"catalogue": catalogue, "points": points, "known": known}
+    bounds = np.array([[-1], [1]], np.float32).repeat(points.shape[1], axis=1)
+    return NearestDecoder(actions, arrays | {"retired": np.zeros_like(known), "bounds": bounds})
 
 
 def fill_unit_cube(vectors: np.ndarray, known: np.ndarray) -> np.ndarray:

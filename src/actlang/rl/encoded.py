@@ -30,7 +30,7 @@ class EncodedEnvs(VecEnvWrapper):
         self._sources = [source for env in envs if (source := mask_source(env))]
         self._shown = int(decoder.actions.sizes.sum()) if shows_masks else 0
         self._plain: Any = None
-        self._masks: np.ndarray | None = None
+        self.masks: np.ndarray | None = None
         plain = DummyVecEnv([partial(_Plain, env, states.observations) for env in envs])
         seen = spaces.Box(-np.inf, np.inf, (states.dim + self._shown,), np.float32)
         super().__init__(VecMonitor(plain), seen, decoder.space)
@@ -41,7 +41,7 @@ class EncodedEnvs(VecEnvWrapper):
         return self._observe()
 
     def step_async(self, actions: np.ndarray) -> None:
-        self.venv.step_async(self.decoder.actions.native(self.decoder.decode(actions, self._masks)))
+        self.venv.step_async(self.decoder.actions.native(self.decoder.decode(actions, self.masks)))
 
     def step_wait(self) -> Any:
         before = self._plain
@@ -63,8 +63,8 @@ class EncodedEnvs(VecEnvWrapper):
         if not self._sources:
             return self.unmasked(vectors)
         masks = [source() for source in self._sources]
-        self._masks = self.decoder.actions.check_masks(masks, self.num_envs)
-        return np.hstack([vectors, self._masks], dtype=np.float32) if self._shown else vectors
+        self.masks = self.decoder.actions.check_masks(masks, self.num_envs)
+        return np.hstack([vectors, self.masks], dtype=np.float32) if self._shown else vectors
 
 
 class _Plain(gymnasium.ObservationWrapper):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import gymnasium
@@ -20,7 +21,7 @@ from actlang.gym.making import MakeEnv, make_several, mask_source
 from actlang.gym.spaces import Actions, Observations
 from actlang.rl import warm_start
 from actlang.rl.agent import Agent
-from actlang.rl.decoders import Decoder, make_decoder, restore_decoder
+from actlang.rl.decoders import Decoder, NearestDecoder, make_decoder, restore_decoder
 from actlang.rl.encoded import EncodedEnvs
 from actlang.rl.joint import JointModel
 from actlang.rl.masked import MaskedPolicy
@@ -29,6 +30,7 @@ from actlang.rl.runtime import check_device, one_thread
 from actlang.rl.sides import ActionNetworks
 from actlang.rl.states import StateCodec
 from actlang.rl.weights import from_json, to_json
+from actlang.rl.wolpertinger import RERANKING, best_rows
 
 ALGORITHMS = {"ppo": PPO, "a2c": A2C, "sac": SAC, "td3": TD3}
 ROLLOUT = 1024
@@ -37,7 +39,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "ppo": {
         "learning_rate": 1e-3,
         "batch_size": 256,
-        "n_epochs": 6,
+        "n_epochs": 8,
         "gamma": 0.98,
         "gae_lambda": 0.9,
     },
@@ -60,6 +62,7 @@ class LatentAgent(Agent):
         embedding: A JointModel, for both states and actions; or an Embedding of actions from
             either paper; or None, for a policy that chooses among the actions directly.
         states: An embedding of states, if `embedding` brings none.
+        neighbours: For SAC and TD3: the critic picks the best of this many nearest actions.
         n_envs: By default 16 for PPO and A2C, and 1 for SAC and TD3.
         options: For stable-baselines3, such as `gamma` or `tensorboard_log`. The learning rate
             falls to a tenth over each call of `learn`.
@@ -72,6 +75,7 @@ class LatentAgent(Agent):
         *,
         states: Embedding | Network | None = None,
         algorithm: str = "ppo",
+        neighbours: int = 1,
         n_envs: int | None = None,
         seed: int = 0,
         device: str = "cpu",
@@ -86,10 +90,11 @@ class LatentAgent(Agent):
             encoder = embedding.action_encoder
             embedding = embedding.actions
         codec = StateCodec.of(Observations(envs[0].observation_space), states)
-        decoder = make_decoder(Actions(envs[0].action_space), embedding, encoder)
+        decoder = make_decoder(envs[0], embedding, encoder)
         options = DEFAULTS[algorithm] | options
         setup = {
             "algorithm": algorithm, "n_envs": len(envs), "seed": check_seed(seed),
+            "neighbours": check_int("neighbours", neighbours, 1, 1024),
             "options": to_json(options, {}), "reward_scale": 1.0,
             "shows_masks": embedding is None and mask_source(envs[0]) is not None,
         }  # fmt: skip
@@ -125,23 +130,24 @@ class LatentAgent(Agent):
         elif algorithm == "td3":
             zeros = np.zeros(decoder.space.shape)
             options["action_noise"] = NormalActionNoise(zeros, zeros + TD3_NOISE)
+        kinds: Any = ALGORITHMS
+        if setup["neighbours"] > 1:
+            if algorithm not in RERANKING or not isinstance(decoder, NearestDecoder):
+                raise InputError(
+                    "Re-ranking needs SAC or TD3, and an embedding of discrete actions."
+                )
+            kinds = RERANKING
         try:
             with one_thread():
-                model = ALGORITHMS[algorithm](
+                model = kinds[algorithm](
                     policy, self._envs, seed=setup["seed"], device=check_device(device), **options
                 )
         except TypeError as error:
             raise InputError(f"Bad option for {algorithm}: {error}.") from error
+        model.neighbours = setup["neighbours"]
         super().__init__(model, envs[0].observation_space, envs[0].action_space)
 
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-        action_masks: Any = None,
-    ) -> tuple[Any, Any]:
+    def _act(self, observation: Any, deterministic: bool, action_masks: Any) -> Any:
         codec, decoder, policy = self._envs.states, self._envs.decoder, self.model.policy
         plain, single = codec.observations.batch(observation)
         vectors, masks = codec(plain), None
@@ -157,8 +163,12 @@ class LatentAgent(Agent):
                 )
         else:
             outputs, _ = policy.predict(vectors, deterministic=deterministic)
-        actions = decoder.actions.native(decoder.decode(outputs, masks))
-        return actions[0] if single else actions, state
+        if (k := self._setup["neighbours"]) > 1 and isinstance(decoder, NearestDecoder):
+            chosen = decoder.catalogue[best_rows(self.model, decoder, vectors, outputs, masks, k)]
+        else:
+            chosen = decoder.decode(outputs, masks)
+        actions = decoder.actions.native(chosen)
+        return actions[0] if single else actions
 
     def learn(self, steps: int, **options: Any) -> Self:
         with one_thread():
@@ -193,6 +203,30 @@ class LatentAgent(Agent):
                     model.policy, envs.states(states), outputs, lessons, envs.reward_scale
                 )
         return self
+
+    def action_vectors(self) -> Embedding:
+        return self._nearest().embedding()
+
+    def retire_actions(self, actions: Iterable[Any]) -> Self:
+        self._envs.decoder = self._nearest().without(actions)
+        return self
+
+    def _adopt(self, envs: list[gymnasium.Env], vectors: Embedding) -> None:
+        # SAC and TD3 scale their outputs to the bounds, so wider ones would change every action.
+        widen = not isinstance(self.model, OffPolicyAlgorithm)
+        decoder = self._nearest().grown(Actions(envs[0].action_space), vectors, widen)
+        self._envs = EncodedEnvs(envs, self._envs.states, decoder, shows_masks=False)
+        self._envs.reward_scale = self._setup["reward_scale"]
+        self._envs.seed(self._setup["seed"] + self.steps)
+        self.model.action_space = self.model.policy.action_space = decoder.space
+        self.model.set_env(self._envs)
+
+    def _nearest(self) -> NearestDecoder:
+        if not isinstance(self._envs.decoder, NearestDecoder):
+            raise InputError(
+                'This needs discrete actions with vectors: train with method="latent".'
+            )
+        return self._envs.decoder
 
     def wrap(self, make_env: MakeEnv, n_envs: int = 1) -> EncodedEnvs:
         """Environments as `model` sees them, for callbacks such as `EvalCallback`."""

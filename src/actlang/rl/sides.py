@@ -211,7 +211,7 @@ def part_values(labels: tuple[Label, ...]) -> list[np.ndarray]:
 
 def _features(labels: tuple[Label, ...], given: Any) -> np.ndarray | None:
     if isinstance(given, Embedding):
-        return given.select(labels).vectors
+        return (given if given.labels == labels else given.select(labels)).vectors
     if given is not None:
         return Embedding(range(len(labels)), given).vectors
     if all(isinstance(label, tuple) for label in labels) and len(set(map(len, labels))) == 1:  # type: ignore[arg-type]

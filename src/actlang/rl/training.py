@@ -17,13 +17,15 @@ from actlang.gym.curves import finished_episodes
 from actlang.gym.making import MakeEnv, make, mask_source
 from actlang.gym.spaces import Actions, Observations
 from actlang.rl.agent import Agent, load
-from actlang.rl.decoders import MAX_CATALOGUE
+from actlang.rl.decoders import MAX_CATALOGUE, as_features
 from actlang.rl.joint import MIN_TRANSITIONS, JointModel, fit_joint
 from actlang.rl.latent import ALGORITHMS, LatentAgent
 from actlang.rl.runtime import check_device
 
-METHODS = ("auto", "latent", "direct")
+METHODS = ("auto", "latent", "direct", "wolpertinger")
 MIN_STEPS = 100
+FEATURE_DIM = 16
+NEIGHBOURS = 10
 TRIES_OF_AN_ACTION = 4
 MIN_DISTINCT = 4096
 MAX_COLLECTED = 100_000
@@ -38,7 +40,7 @@ def train(
     steps: int = 200_000,
     seed: int = 0,
     method: str = "auto",
-    algorithm: str = "ppo",
+    algorithm: str | None = None,
     demonstrations: Corpus | None = None,
     action_features: Any = None,
     collect_steps: int | None = None,
@@ -54,6 +56,8 @@ def train(
     Args:
         method: "latent" acts in the space of action vectors, and "direct" chooses among the
             actions themselves. "auto" is latent unless the actions are few or have no structure.
+            "wolpertinger" is latent, with a critic that picks among the nearest actions.
+        algorithm: "ppo" (the default), "a2c", "sac" (the default for "wolpertinger") or "td3".
         demonstrations: A log of the environment's actions, whose habits guide exploration.
         action_features: (actions, features) for a Discrete space, or an Embedding of its actions.
         collect_steps: How many of `steps` go to collection.
@@ -63,6 +67,9 @@ def train(
     """
     check_int("steps", steps, MIN_STEPS)
     check_choice("method", method, METHODS)
+    if method == "wolpertinger":
+        options.setdefault("neighbours", NEIGHBOURS)
+    algorithm = algorithm or ("sac" if method == "wolpertinger" else "ppo")
     check_choice("algorithm", algorithm, ALGORITHMS)
     check_device(device)
     learning: dict[str, Any] = {
@@ -81,10 +88,8 @@ def train(
     env = make(make_env)
     Observations(env.observation_space)
     actions = Actions(env.action_space)
-    if action_features is not None and not isinstance(action_features, Embedding):
-        if not actions.single:
-            raise InputError(f"action_features are for a Discrete space, not {actions.space}.")
-        action_features = Embedding(actions.labels(actions.every()), action_features)
+    if action_features is not None:
+        action_features = as_features(env, action_features)
     if collect_steps is None:
         least, most = _collection_size(actions, steps, demonstrations is not None)
     else:
@@ -107,8 +112,13 @@ def train(
     if method == "auto":
         needs_points = algorithm in ("sac", "td3")
         method = "latent" if needs_points else _choose(actions, joint, mask_source(env) is not None)
+    embedding: Any = None if method == "direct" else joint
+    if embedding is not None and action_features is not None and not _explains(joint):
+        # The transitions taught nothing about the features, so they serve as they are.
+        dim = min(action_features.dim, FEATURE_DIM)
+        embedding = Embedding(action_features.labels, action_features.project(dim=dim))
     agent = LatentAgent(
-        make_env, joint if method == "latent" else None, states=joint.states, algorithm=algorithm,
+        make_env, embedding, states=joint.states, algorithm=algorithm,
         seed=seed, device=device, **options,
     ).warm_start(corpus)  # fmt: skip
     agent.model.num_timesteps, agent.episodes = corpus.events, finished_episodes(corpus)
@@ -123,11 +133,14 @@ def _collection_size(actions: Actions, steps: int, guided: bool) -> tuple[int, i
     return int(min(wanted, most)), most
 
 
+def _explains(joint: JointModel) -> bool:
+    return max(joint.report["state_explained"], joint.report["reward_explained"]) >= WELL_EXPLAINED
+
+
 def _choose(actions: Actions, joint: JointModel, masked: bool) -> str:
     if actions.continuous:
         return "latent"
     if actions.count <= FEW_ACTIONS or (not actions.single and actions.count > MAX_CATALOGUE):
         return "direct"
-    explained = max(joint.report["state_explained"], joint.report["reward_explained"])
     too_wide = actions.sizes.sum() > (MAX_AUTO_DIRECT // 8 if masked else MAX_AUTO_DIRECT)
-    return "latent" if explained >= WELL_EXPLAINED or too_wide else "direct"
+    return "latent" if _explains(joint) or too_wide else "direct"

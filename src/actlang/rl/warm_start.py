@@ -12,7 +12,7 @@ from actlang.gym.cells import Cells
 from actlang.gym.graph import Graph
 from actlang.rl.networks import descend
 
-SHARPNESS = 4.0
+SHARPNESS = 8.0
 """An action's weight falls by a factor e for each 1 / SHARPNESS of the spread in its cell."""
 ENTROPY = 0.3
 MIN_STD = 0.3

@@ -10,6 +10,7 @@ ENVIRONMENTS = {
     "DrawSquare": "draw_square",
     "GridWorld": "gridworld",
     "Navigate": "navigate",
+    "Recommender": "recommender",
     "SeekAvoid": "seek_avoid",
     "SlotMachine": "slot_machine",
 }

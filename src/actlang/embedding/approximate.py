@@ -1,0 +1,53 @@
+"""Approximate neighbours in a large catalogue, by FAISS, tuned to a recall that is measured."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from actlang.embedding.search import Neighbours
+from actlang.errors import require
+
+MIN_ROWS = 2**15
+MAX_TREE_DIM = 6
+PROBES = 400
+WANTED_RECALL = 0.98
+
+
+class Approximate:
+    """An inverted-file index for Euclidean distance, which scans only the cells near a query."""
+
+    def __init__(self, vectors: np.ndarray, exact: Neighbours) -> None:
+        faiss = require("faiss", "rl")
+        (size, dim), self._exact = vectors.shape, exact
+        cells, random = int(2 * size**0.5), np.random.default_rng(0)
+        self._index = faiss.index_factory(dim, f"IVF{cells},Flat")
+        self._index.cp.niter, self._index.cp.max_points_per_centroid = 8, 48
+        self._index.train(vectors)
+        self._index.add(vectors)
+        # A policy's points lie among the actions, or anywhere in the box around them.
+        among = random.normal(vectors[random.integers(size, size=PROBES)], vectors.std(axis=0) / 2)
+        around = random.uniform(vectors.min(axis=0), vectors.max(axis=0), (PROBES, dim))
+        probes = np.vstack([among, around]).astype(np.float32)
+        best = exact.search(probes, 1)[1].reshape(2, -1)
+        while True:
+            found = self.search(probes, 1)[1].reshape(2, -1)
+            self.recall = float((found <= best * (1 + 1e-4) + 1e-5).mean(axis=1).min())
+            """How often the nearest row is found, on the worse of the two kinds of probe."""
+            if self.recall >= WANTED_RECALL or self._index.nprobe >= cells:
+                break
+            self._index.nprobe += 1 + self._index.nprobe // 3
+
+    def search(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `Neighbours.search`."""
+        squares, rows = self._index.search(queries, k)
+        if (rows < 0).any():  # The nearest cells hold fewer than k rows.
+            return self._exact.search(queries, k)
+        return rows, np.sqrt(np.maximum(squares, 0))
+
+
+def fastest_search(vectors: np.ndarray) -> Neighbours | Approximate:
+    """Exact search where that is quick: among few vectors, or in few dimensions."""
+    exact = Neighbours(vectors, "euclidean")
+    if len(vectors) < MIN_ROWS or vectors.shape[1] <= MAX_TREE_DIM:
+        return exact
+    return Approximate(vectors, exact)
