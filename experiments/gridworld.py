@@ -20,7 +20,8 @@ STEPS = 80_000
 SEEDS = 10
 PPO_SEEDS = 3
 PPO_SETTING = "long"
-PPO_STEPS = {4: 150_000, 9: 400_000, 12: 330_000}
+PPO_STEPS = {4: 150_000, 9: 400_000, 12: 400_000}
+TIMED_STEPS = 50_000
 TUNING_STEPS = 250_000
 ABLATION_SEEDS = 5
 ABLATION_STEPS = 60_000
@@ -78,7 +79,7 @@ ABLATIONS = {
 }
 
 
-def arms(part):
+def arms(part, device):
     if part == "ablations":
         return {
             name: (partial(ablation, **kept), ABLATION_SEEDS) for name, kept in ABLATIONS.items()
@@ -90,7 +91,12 @@ def arms(part):
     for actuators, steps in PPO_STEPS.items():
         env, size = partial(maze, actuators), 2**actuators
         found[f"actlang {size}"] = partial(race.ours, env, STEPS), SEEDS
-        found[f"PPO {size}"] = partial(race.ppo, env, steps, PPO_SETTING, goal=GOAL), PPO_SEEDS
+        found[f"PPO {size}"] = (
+            partial(race.ppo, env, steps, PPO_SETTING, goal=GOAL, device=device),
+            PPO_SEEDS,
+        )
+    # A short run on the CPU gives PPO's speed, should its long runs be made on a GPU.
+    found["PPO 4096, timed"] = partial(race.ppo, partial(maze, 12), TIMED_STEPS, PPO_SETTING), 1
     return found
 
 
@@ -111,8 +117,9 @@ def plot(results, path):
 if __name__ == "__main__":
     parser = runner.parser(__doc__, "gridworld")
     parser.add_argument("part", choices=["figure", "ablations", "tuning"])
+    parser.add_argument("--device", default="cpu", help="for PPO in the figure")
     options = parser.parse_args()
-    results = runner.run(arms(options.part), options)
+    results = runner.run(arms(options.part, options.device), options)
     race.print_table(results, GOAL)
     if options.part == "figure":
         plot(results, options.out / "gridworld.png")

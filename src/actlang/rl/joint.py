@@ -28,6 +28,7 @@ ACTION_PENALTY = 8.0
 REWARD_WEIGHT = 1.0
 STATE_RATE = 1e-3
 SLACK = 0.02
+SPARE_DIMS = 1
 PULL = 4.0
 RATE = 1e-2
 
@@ -89,11 +90,14 @@ def fit_joint(
                 count = math.ceil(share * steps)
                 descend(problem.groups(), problem.loss, rows, steps=count, rate=rate, advance=bar)
 
-            if not literal:
-                # Spare dimensions speed up the start, and would go on to memorise the noise.
-                fit(0.4, train)
-                axes = problem.keep_useful_axes(train[:4096], held, fixed)
-            fit(0.75 if literal else 0.35, train)
+            if literal:
+                fit(0.75, train)
+            else:
+                # Spare dimensions speed up the start, and would go on to memorise the noise. They
+                # go in two rounds, since a useful one may be slow to show.
+                for spare in (SPARE_DIMS, 0):
+                    fit(0.375, train)
+                    axes = problem.keep_useful_axes(train[:4096], held, fixed, spare)
             report = {"transitions": data.events, **problem.held_out_fit(held)}
             fit(0.25, torch.arange(data.events, device=held.device), RATE / 2)
         embedded, encoder = actions.result(axes)
@@ -169,22 +173,22 @@ class _Problem(torch.nn.Module):
         return fit
 
     @torch.no_grad()
-    def keep_useful_axes(self, train: Tensor, held: Tensor, rank: int | None) -> np.ndarray:
-        """Confine actions to the axes of largest effect: `rank` of them, or as many as help."""
+    def keep_useful_axes(
+        self, train: Tensor, held: Tensor, rank: int | None, spare: int
+    ) -> np.ndarray:
+        """Keep the axes of largest effect: `rank` of them, or as many as help and `spare` more."""
         jacobian = self.head.jacobian(self.states(train))[..., :-1].double()
         jacobian[:, :-1] /= self.states.change(train).square().sum(dim=1).mean().sqrt() + 0.1
         weights, basis = torch.linalg.eigh(torch.einsum("noa,nob->ab", jacobian, jacobian))
         metric = basis * (weights.clamp(min=0) + 1e-9 * weights.max() + 1e-30).sqrt()
-        sample = self.actions(train).double()
-        centre = sample.mean(dim=0)
-        axes = metric @ torch.linalg.eigh(((sample - centre) @ metric).T.cov().view_as(metric))[
-            1
-        ].flip(1)
+        sample, before = self._actions(train).double(), self.projection.double()
+        self.centre = sample.mean(dim=0).float()
+        spread = (sample @ metric).T.cov().view_as(metric)
+        axes = metric @ torch.linalg.eigh(spread)[1].flip(1)
         back = torch.linalg.inv(axes)
 
         def keep(count: int) -> np.ndarray:
-            self.projection = (axes[:, :count] @ back[:count]).float()
-            self.centre = centre.float()
+            self.projection = (before @ axes[:, :count] @ back[:count]).float()
             return self._explained(held, self._actions(held))
 
         if rank is None:
@@ -193,8 +197,9 @@ class _Problem(torch.nn.Module):
             # The reward has a say where actions clearly bear on it, or bear on nothing else.
             enough = (explained >= best - SLACK)[:, best >= min(0.2, best.max())].all(axis=1)
             rank = 1 + int(np.argmax(enough if enough.any() else explained.sum(axis=1)))
+            rank = min(rank + spare, len(axes))
         keep(rank)
-        return axes[:, :rank].cpu().numpy()
+        return (before @ axes[:, :rank]).cpu().numpy()
 
     def _actions(self, rows: Tensor) -> Tensor:
         return self.centre + (self.actions(rows) - self.centre) @ self.projection
