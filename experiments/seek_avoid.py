@@ -27,7 +27,7 @@ METHODS = {
 }  # fmt: skip
 # Name: seeds. Three actions have no clusters to speak of. Mixed lengths are not in the paper.
 ARMS = {f"k={k} {method}": 3 for k in (1, 2, 3) for method in list(METHODS)[: 2 * k]}
-ARMS |= {BASELINE: 6, MIXED: 6, "k=1-3 DQN": 3}
+ARMS |= {BASELINE: 6, MIXED: 6, "k=1-3 DQN": 3, "k=2 k-Exp": 6, "k=3 k-Exp": 6, "k=3 DQN": 6}
 STEPS, PIXELS, GAMMA = 36_000, 40, 0.95
 PAPER_DECISIONS = 60_000
 PAPER = {
@@ -122,7 +122,7 @@ def print_table(results):
 def plot(results, path):
     figure = Figure(figsize=(15, 4.6), layout="constrained")
     by_frames, by_decisions, bars = figure.subplots(1, 3)
-    shown = {name: runs for name, runs in results.items() if name == BASELINE or "+" in name}
+    shown = {name: runs for name, runs in results.items() if len(runs) > 3} or results
     frames = {
         name: [np.multiply(run["by steps"], (FRAMES, 1)) for run in runs]
         for name, runs in shown.items()
