@@ -153,6 +153,7 @@ def test_a_forbidden_action_is_never_played_and_never_backed_up():
         network.q_net[-1].bias.data[1] = 100
     assert q_values(agent.learn(800))[0] == pytest.approx(2, abs=0.05)
     assert agent.predict(3, deterministic=True)[0] == 1
+    assert agent.predict(3, deterministic=True, action_candidates=[0])[0] == 0
     for deterministic in (True, False):
         assert not agent.predict([3] * 200, None, None, deterministic, [True, False])[0].any()
 

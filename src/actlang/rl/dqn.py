@@ -119,21 +119,14 @@ class EmbeddingDQN(Agent):
         with nullcontext() if has_image(self._inputs.space) else one_thread():
             return super().learn(steps, **options)
 
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-        action_masks: Any = None,
-    ) -> tuple[Any, Any]:
+    def _act(self, observation: Any, deterministic: bool, action_masks: Any) -> Any:
         """The best allowed action. Unless `deterministic`, it explores as training last did."""
         batch, single = self._inputs.batch(observation)
         rows = len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
         allowed = None if action_masks is None else self._choices.allowed(action_masks, rows)
         epsilon = 0 if deterministic else self.model.exploration_rate
         actions = self._choices.values[self.model.act(batch, epsilon, allowed)]
-        return actions[0] if single else actions, state
+        return actions[0] if single else actions
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         return self._setup | {"epsilon": self.model.exploration_rate}, self._arrays
