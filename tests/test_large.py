@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from toys import MOVES, HalfForbidden, Line, score
+from toys import MOVES, Bandit, HalfForbidden, Line, score
 
 import actlang
 from actlang import Embedding, InputError, rl
@@ -74,6 +74,16 @@ def test_masks_cost_no_storage_for_each_action():
     assert latent.model.rollout_buffer.observations.shape[-1] == 4
     dqn = rl.EmbeddingDQN(make_env, vectors, k_exp=False, buffer_size=1000).learn(520)
     assert dqn.model.replay_buffer.actions.nbytes / 1000 < 2**14 / 8 / 4
+
+
+@pytest.mark.parametrize("size", [100, 3000])
+def test_q_targets_see_only_allowed_actions(size):
+    env = Bandit(np.zeros(size))
+    env.step = lambda _: (0, 0.0, False, False, {})
+    env.action_candidates = lambda: [5, 70]
+    model = rl.EmbeddingDQN(env, gamma=0.5).learn(8).model
+    model.q_net_target.forward = lambda seen: torch.arange(float(size)).expand(len(seen), -1)
+    assert model._targets(model.replay_buffer.sample(4)).tolist() == [35] * 4
 
 
 def test_the_simulated_user_likes_what_followed_in_the_log():

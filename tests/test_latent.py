@@ -123,6 +123,13 @@ def test_misleading_demonstrations_are_overruled():
     assert score(rl.train(Line, steps=8000, demonstrations=always_right), Line()) > SOLVED
 
 
+def test_images_go_to_dqn_with_the_vectors_of_the_demonstrations():
+    log = actlang.Corpus.from_episodes([["forward", "left", "forward", "right"] * 9])
+    agent = rl.train("actlang/SeekAvoid-v0", steps=100, demonstrations=log, buffer_size=100)
+    assert (type(agent), agent.steps) == (rl.EmbeddingDQN, 100)
+    assert sorted(map(len, agent.model.groups.members)) == [1, 2]  # forward; left and right
+
+
 def test_an_off_policy_warm_start_fills_the_replay_buffer():
     corpus = actlang.collect(Line, steps=300)
     buffer = (

@@ -24,7 +24,7 @@ def train(
     env_option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="For the environment. Repeatable.")
     ] = None,
-    method: Annotated[str, Option(help="auto, latent, direct or wolpertinger.")] = "auto",
+    method: Annotated[str, Option(help="auto, latent, direct, wolpertinger, dqn.")] = "auto",
     algorithm: Annotated[str | None, Option(help="ppo (the default), a2c, sac or td3.")] = None,
     demonstrations: Annotated[
         str | None, Option(help="A log of the environment's actions.")

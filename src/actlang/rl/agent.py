@@ -78,6 +78,7 @@ class Agent(ABC):
             action_masks = candidate_mask(self.action_space, action_candidates)
         return self._act(observation, deterministic, action_masks), state
 
+    @abstractmethod
     def _act(self, observation: Any, deterministic: bool, action_masks: Any) -> Any:
         """The action for `predict`."""
 
@@ -117,6 +118,7 @@ class Agent(ABC):
             self.save(checkpoint)
         return self
 
+    @abstractmethod
     def action_vectors(self) -> Embedding:
         """The vector of each action that the agent may take, in the agent's own coordinates."""
 
@@ -161,9 +163,11 @@ class Agent(ABC):
         self.action_space = new
         return self
 
+    @abstractmethod
     def retire_actions(self, actions: Iterable[Any]) -> Self:
         """Never take these actions again. Their neighbours take their place."""
 
+    @abstractmethod
     def _adopt(self, envs: list[gymnasium.Env], vectors: Embedding) -> None:
         """Go on in these environments, with `action_vectors` and some more."""
 

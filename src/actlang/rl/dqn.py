@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, Self
 
+import gymnasium
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecTransposeImage
 
 from actlang.archive import Arrays
 from actlang.embedding.embedding import Embedding
+from actlang.embedding.search import Neighbours
 from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
 from actlang.gym.kexp import Groups, KExp
 from actlang.gym.making import MakeEnv, make_several
+from actlang.labels import several
 from actlang.rl.agent import Agent
 from actlang.rl.q_envs import QEnv
 from actlang.rl.q_learning import QLearning
 from actlang.rl.q_networks import CNNS, Features, has_image
 from actlang.rl.runtime import check_device, one_thread
+from actlang.rl.weights import pack_weights, restore_weights
 
 # The options of stable-baselines3's DQN that can be set: the default, and the range.
 OPTIONS: dict[str, tuple[Any, Any, Any]] = {
@@ -72,9 +77,11 @@ class EmbeddingDQN(Agent):
         check_choice("cnn", cnn, CNNS)
         envs = [QEnv(env) for env in make_several(make_env, check_int("n_envs", n_envs, 1, 1024))]
         env = envs[0]
-        arrays = {"clusters": np.zeros(len(env.choices), np.int64)}
+        arrays = _blank(len(env.choices))
         if embedding is not None and q_embedding:
-            arrays["vectors"] = env.choices.bind(embedding).vectors
+            vectors = env.choices.bind(embedding).vectors
+            centred = vectors - vectors.mean(axis=0, dtype=float)
+            arrays["vectors"] = (centred / (centred.std() or 1)).astype(np.float32)
         if embedding is not None and k_exp:
             arrays["clusters"] = KExp(env.env, embedding, clusters=clusters, seed=seed).clusters
         elif clusters is not None:
@@ -113,6 +120,7 @@ class EmbeddingDQN(Agent):
         super().__init__(model, env.env.observation_space, env.env.action_space)
         self._setup, self._arrays = setup, arrays
         self._choices, self._inputs = env.choices, env.inputs
+        self._block()
 
     def learn(self, steps: int, **options: Any) -> Self:
         """See `Agent.learn`. A macro action is one step. Only a CNN gains from more threads."""
@@ -128,6 +136,44 @@ class EmbeddingDQN(Agent):
         actions = self._choices.values[self.model.act(batch, epsilon, allowed)]
         return actions[0] if single else actions
 
+    def action_vectors(self) -> Embedding:
+        if "vectors" not in self._arrays:
+            raise InputError("This needs Q-Embedding: an embedding, and q_embedding=True.")
+        rows = np.flatnonzero(self.model.usable)
+        labels = self._choices.namings[-1]
+        return Embedding([labels[row] for row in rows], self._arrays["vectors"][rows])
+
+    def retire_actions(self, actions: Iterable[Any]) -> Self:
+        retired = self._arrays["retired"].copy()
+        retired[self._choices.find(list(several(actions)))] = True
+        if (retired | ~self._arrays["known"]).all():
+            raise InputError("No action would be left.")
+        self._arrays["retired"] = retired
+        self._block()
+        return self
+
+    def _block(self) -> None:
+        self.model.usable = self._arrays["known"] & ~self._arrays["retired"]
+
+    def _adopt(self, envs: list[gymnasium.Env], vectors: Embedding) -> None:
+        wrapped, old, before = list(map(QEnv, envs)), self.model, self._arrays
+        size, rows = len(wrapped[0].choices), wrapped[0].choices.number(vectors.labels)
+        arrays = _blank(size) | {"vectors": np.zeros((size, vectors.dim), np.float32)}
+        arrays["vectors"][rows], arrays["known"] = vectors.vectors, np.isin(range(size), rows)
+        # A new action is explored with the cluster of the old action nearest to it.
+        nearest = Neighbours(before["vectors"], "euclidean").search(vectors.vectors, 1)[0]
+        arrays["clusters"][rows] = before["clusters"][nearest[:, 0]]
+        arrays["retired"][: len(before["retired"])] = before["retired"]
+        episodes, notes = self.episodes, self.notes
+        self._build(wrapped, self._setup, arrays, str(old.device), old.tensorboard_log)
+        restore_weights(self.model, *pack_weights(old))
+        self.model.num_timesteps, self.episodes, self.notes = old.num_timesteps, episodes, notes
+        self.model.exploration_rate = old.exploration_rate
+        if old.masked or self.model.masked:  # Stored masks are of the old space.
+            self.model.learning_starts += old.num_timesteps
+        else:
+            self.model.replay_buffer = old.replay_buffer
+
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         return self._setup | {"epsilon": self.model.exploration_rate}, self._arrays
 
@@ -142,6 +188,12 @@ class EmbeddingDQN(Agent):
         agent._build(list(map(QEnv, envs)), setup, arrays, device)
         agent.model.exploration_rate = float(setup["epsilon"])
         return agent
+
+
+def _blank(size: int) -> Arrays:
+    """For each action: its cluster, whether it has a vector, and whether it is retired."""
+    nothing = np.zeros(size, bool)
+    return {"clusters": np.zeros(size, np.int64), "known": ~nothing, "retired": nothing}
 
 
 def _checked(given: dict[str, Any], macro_gamma: float) -> dict[str, Any]:

@@ -16,13 +16,15 @@ from actlang.rl.q_networks import QPolicy, parts
 
 REPLAY_BYTES = 2**32
 """By default the replay memory holds a million transitions, or as many as fit in this."""
+WORDS = 32
 
 
 class QLearning(DQN):
     """Its environments give `info["duration"]` and, if `masked`, `info["allowed"]`.
 
     The replay memory is the stock one. Its action column is widened to hold the action, its
-    duration and the bits of the next state's mask.
+    duration and what the next state allows: the bits of its mask or, if they need over WORDS
+    words, a list of that many allowed actions, half the best at the time and half at random.
     """
 
     q_net: Any
@@ -31,11 +33,13 @@ class QLearning(DQN):
 
     def __init__(self, env: Any, groups: Groups, masked: bool, **options: Any) -> None:
         self.groups, self.masked = groups, masked
+        self.usable = np.ones(len(groups.group_of), bool)
+        self.lists = len(self.usable) > 64 * WORDS
         self.random = np.random.default_rng(options["seed"])
         super().__init__(QPolicy, env, **options)
 
     def _setup_model(self) -> None:
-        words = self.masked * -(-len(self.groups.group_of) // 64)
+        words = self.masked * min(-(-len(self.usable) // 64), WORDS)
         record = spaces.Box(-np.inf, np.inf, (2 + words,), np.int64)
         space: Any = self.observation_space
         size = sum(np.empty(part.shape, part.dtype).nbytes for part in parts(space))
@@ -55,6 +59,14 @@ class QLearning(DQN):
         """(batch,): for each observation, a random action with chance `epsilon`, or the best."""
         keyed = isinstance(observations, dict)
         size = len(next(iter(observations.values())) if keyed else observations)
+        if not self.usable.all():
+            allowed = np.broadcast_to(
+                self.usable if allowed is None else allowed & self.usable, (size, len(self.usable))
+            )
+            if not allowed.any(axis=1).all():
+                raise InputError(
+                    "The action mask allows no action that the agent has in this state."
+                )
         exploring = np.flatnonzero(self.random.random(size) < epsilon) if epsilon else ()
         actions = np.zeros(size, np.int64)
         if len(exploring) < size:
@@ -94,10 +106,26 @@ class QLearning(DQN):
     ) -> None:  # fmt: skip
         records = np.zeros((self.n_envs, replay_buffer.action_dim), np.int64)
         records[:, 0], records[:, 1] = buffer_action, [info["duration"] for info in infos]
-        if self.masked:
+        if self.masked and self.lists:
+            records[:, 2:] = self._shortlists(new_obs, [info["allowed"] for info in infos])
+        elif self.masked:
             bits = np.packbits([info["allowed"] for info in infos], axis=1)
             records.view(np.uint8)[:, 16 : 16 + bits.shape[1]] = bits
         super()._store_transition(replay_buffer, records, new_obs, reward, dones, infos)
+
+    def _shortlists(self, observations: Any, masks: list[np.ndarray]) -> np.ndarray:
+        """(envs, WORDS): allowed actions, repeated if they are few, or -1 if there is none."""
+        with torch.inference_mode():
+            values = self.q_net(self._tensors(observations)).cpu().numpy()
+        lists = np.full((len(masks), WORDS), -1)
+        for row, mask in enumerate(masks):
+            allowed = np.flatnonzero(mask & self.usable)
+            if len(allowed) > WORDS:
+                best = np.argpartition(-values[row, allowed], WORDS // 2)[: WORDS // 2]
+                allowed = np.r_[allowed[best], self.random.choice(allowed, WORDS // 2)]
+            if len(allowed):
+                lists[row] = np.resize(allowed, WORDS)
+        return lists
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         """The stock update, but with a gradient through only the actions that were taken."""
@@ -121,7 +149,12 @@ class QLearning(DQN):
     def _targets(self, batch: Any) -> torch.Tensor:
         """(batch,): r + gamma ** duration * the best allowed value in the next state."""
         values = self.q_net_target(batch.next_observations)
-        if self.masked:
+        if not self.usable.all():
+            values = values.masked_fill(~self._tensors(self.usable), -torch.inf)
+        if self.masked and self.lists:
+            listed = batch.actions[:, 2:]
+            values = values.gather(1, listed.clamp(min=0)).masked_fill(listed < 0, -torch.inf)
+        elif self.masked:
             bits = batch.actions.cpu().numpy().view(np.uint8)[:, 16:]
             allowed = self._tensors(np.unpackbits(bits, axis=1, count=values.shape[1]).view(bool))
             values = values.masked_fill(~allowed, -torch.inf)

@@ -100,9 +100,7 @@ class EmbeddedQ(PlainQ):
         super().__init__(**options)
         self.action_space = actions
         self.q_net[-1].register_parameter("bias", None)
-        centred = vectors - vectors.mean(axis=0, dtype=float)
-        scaled = torch.tensor(centred / (centred.std() or 1), dtype=torch.float32)
-        self.register_buffer("vectors", scaled, persistent=False)
+        self.register_buffer("vectors", torch.tensor(vectors), persistent=False)
         self.psi = nn.Linear(vectors.shape[1], PSI_UNITS)
         self._table: torch.Tensor | None = None
         self.register_load_state_dict_post_hook(lambda network, _: network.changed())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.type_aliases import MaybeCallback
 
+from actlang.act2vec.fit import fit
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_choice, check_int
@@ -15,14 +16,16 @@ from actlang.files import PathLike, check_writable
 from actlang.gym.collection import collect
 from actlang.gym.curves import finished_episodes
 from actlang.gym.making import MakeEnv, make, mask_source
-from actlang.gym.spaces import Actions, Observations
+from actlang.gym.spaces import Actions
 from actlang.rl.agent import Agent, load
 from actlang.rl.decoders import MAX_CATALOGUE, as_features
+from actlang.rl.dqn import EmbeddingDQN
 from actlang.rl.joint import MIN_TRANSITIONS, JointModel, fit_joint
 from actlang.rl.latent import ALGORITHMS, LatentAgent
+from actlang.rl.q_networks import has_image
 from actlang.rl.runtime import check_device
 
-METHODS = ("auto", "latent", "direct", "wolpertinger")
+METHODS = ("auto", "latent", "direct", "wolpertinger", "dqn")
 MIN_STEPS = 100
 FEATURE_DIM = 16
 NEIGHBOURS = 10
@@ -57,6 +60,7 @@ def train(
         method: "latent" acts in the space of action vectors, and "direct" chooses among the
             actions themselves. "auto" is latent unless the actions are few or have no structure.
             "wolpertinger" is latent, with a critic that picks among the nearest actions.
+            "dqn", which "auto" takes for images, is EmbeddingDQN over the features or the log.
         algorithm: "ppo" (the default), "a2c", "sac" (the default for "wolpertinger") or "td3".
         demonstrations: A log of the environment's actions, whose habits guide exploration.
         action_features: (actions, features) for a Discrete space, or an Embedding of its actions.
@@ -86,10 +90,18 @@ def train(
         raise InputError("resume needs a checkpoint to go on from.")
 
     env = make(make_env)
-    Observations(env.observation_space)
     actions = Actions(env.action_space)
     if action_features is not None:
         action_features = as_features(env, action_features)
+    if method == "dqn" or (method == "auto" and has_image(env.observation_space)):
+        if collect_steps is not None or algorithm != "ppo":
+            raise InputError("collect_steps and algorithm do not apply to DQN, which images need.")
+        if action_features is None and demonstrations is not None:
+            action_features = fit(demonstrations, seed=seed, progress=progress)
+        options.setdefault("q_embedding", actions.count > FEW_ACTIONS)
+        agent = EmbeddingDQN(make_env, action_features, seed=seed, device=device, **options)
+        agent.notes = {"method": "dqn", "algorithm": "dqn"}
+        return agent.learn(steps, **learning)
     if collect_steps is None:
         least, most = _collection_size(actions, steps, demonstrations is not None)
     else:
