@@ -72,7 +72,7 @@ def reached(result, goal):
 
 def final(result):
     """The mean return of the last window of training episodes."""
-    return running_mean(curve(result))[1][-1]
+    return running_mean(curve(result))[1][-1] if result["rows"] else np.nan
 
 
 def print_table(results, goal=None):
