@@ -132,13 +132,12 @@ def test_images_go_to_dqn_with_the_vectors_of_the_demonstrations():
 
 def test_an_off_policy_warm_start_fills_the_replay_buffer():
     corpus = actlang.collect(Line, steps=300)
-    buffer = (
-        rl.LatentAgent(Line, TRUE_MOVES, algorithm="sac").warm_start(corpus).model.replay_buffer
-    )
+    agent = rl.LatentAgent(Line, TRUE_MOVES, algorithm="sac").warm_start(corpus)
+    buffer, points = agent.model.replay_buffer, agent.action_vectors().select(corpus.labels).vectors
     assert buffer.size() == 300
-    assert buffer.actions[:300, 0, 0] * buffer.actions[0, 0, 0] == pytest.approx(
-        MOVES[corpus.actions] * MOVES[corpus.actions[0]] / 0.09, abs=0.02
-    )
+    assert buffer.actions[:300, 0] == pytest.approx(points[corpus.actions], abs=1e-6)
+    assert buffer.next_observations[:300, 0] == pytest.approx(corpus.next_states)
+    assert abs(np.corrcoef(points[:, 0], MOVES)[0, 1]) > 0.99
 
 
 def test_state_vectors_stay_frozen_and_new_states_join_their_neighbours():

@@ -10,7 +10,8 @@ from actlang.errors import require
 MIN_ROWS = 2**15
 MAX_TREE_DIM = 6
 PROBES = 400
-WANTED_RECALL = 0.98
+REFINED = 32
+WANTED_RECALL = 0.97
 
 
 class Approximate:
@@ -20,8 +21,10 @@ class Approximate:
         faiss = require("faiss", "rl")
         (size, dim), self._exact = vectors.shape, exact
         cells, random = int(2 * size**0.5), np.random.default_rng(0)
-        self._index = faiss.index_factory(dim, f"IVF{cells},Flat")
-        self._index.cp.niter, self._index.cp.max_points_per_centroid = 8, 48
+        # Cells are scanned as 4-bit codes, and the best few of those are then measured exactly.
+        self._index = faiss.index_factory(dim, f"IVF{cells},PQ{dim}x4fs,RFlat")
+        self._index.k_factor, lists = REFINED, faiss.extract_index_ivf(self._index)
+        lists.cp.niter, lists.cp.max_points_per_centroid = 8, 48
         self._index.train(vectors)
         self._index.add(vectors)
         # A policy's points lie among the actions, or anywhere in the box around them.
@@ -33,9 +36,10 @@ class Approximate:
             found = self.search(probes, 1)[1].reshape(2, -1)
             self.recall = float((found <= best * (1 + 1e-4) + 1e-5).mean(axis=1).min())
             """How often the nearest row is found, on the worse of the two kinds of probe."""
-            if self.recall >= WANTED_RECALL or self._index.nprobe >= cells:
+            if self.recall >= WANTED_RECALL or lists.nprobe >= cells // 2:
                 break
-            self._index.nprobe += 1 + self._index.nprobe // 3
+            lists.nprobe += 1 + lists.nprobe // 4
+            self._index.k_factor = max(REFINED, lists.nprobe // 2)
 
     def search(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """As `Neighbours.search`."""
@@ -50,4 +54,5 @@ def fastest_search(vectors: np.ndarray) -> Neighbours | Approximate:
     exact = Neighbours(vectors, "euclidean")
     if len(vectors) < MIN_ROWS or vectors.shape[1] <= MAX_TREE_DIM:
         return exact
-    return Approximate(vectors, exact)
+    index = Approximate(vectors, exact)
+    return index if index.recall >= WANTED_RECALL else exact
