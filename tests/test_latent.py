@@ -189,8 +189,13 @@ def test_the_command_saves_an_agent_that_acts_alike_in_a_new_process(cli, tmp_pa
 
 
 def test_agents_of_format_1_open():
-    for states, actions in [("discrete", "discrete"), ("box", "box")]:
-        agent = rl.load(Path(__file__).parent / f"stored/{actions}-agent-v1.actlang")
+    kinds = {
+        "discrete": ("discrete", "discrete"),
+        "box": ("box", "box"),
+        "dqn": ("box", "discrete"),
+    }
+    for name, (states, actions) in kinds.items():
+        agent = rl.load(Path(__file__).parent / f"stored/{name}-agent-v1.actlang")
         assert score(agent, Line(states, actions)) > SOLVED
 
 
