@@ -89,8 +89,7 @@ class Choices:
         """(n,): the inverse of `values`, for one action or a batch."""
         actions = self.actions
         try:
-            plain = np.reshape(values, (-1, actions.width)) - actions.start
-            return np.asarray(np.ravel_multi_index(tuple(plain.T), actions.sizes.tolist()))
+            return actions.number(np.reshape(values, (-1, actions.width)) - actions.start)
         except (TypeError, ValueError) as error:
             raise InputError(f"{values!r} is not in the action space {actions.space}.") from error
 

@@ -195,6 +195,10 @@ class Actions:
         kind = np.int8 if self.sizes.max() < 128 else np.int32
         return np.indices(self.sizes.tolist(), kind).reshape(self.width, -1).T
 
+    def number(self, plain: np.ndarray) -> np.ndarray:
+        """(n,): where each action of a plain batch stands in `every`."""
+        return np.asarray(np.ravel_multi_index(tuple(plain.T), self.sizes.tolist()))
+
     def check_masks(self, masks: Any, rows: int) -> np.ndarray:
         """(rows, sum of sizes), boolean. As for MaskablePPO, the parts' masks lie side by side."""
         masks, total = np.asarray(masks, bool), int(self.sizes.sum())

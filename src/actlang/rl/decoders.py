@@ -121,12 +121,11 @@ class NearestDecoder(Decoder):
     def rows_of(self, plain: np.ndarray) -> np.ndarray:
         """Where these actions stand in the catalogue."""
         if len(self.catalogue) == self.actions.count:
-            rows: Any = np.ravel_multi_index(tuple(plain.T), self.actions.sizes.tolist())
-        else:
-            row_of = {tuple(action): row for row, action in enumerate(self.catalogue.tolist())}
-            if any(tuple(action) not in row_of for action in plain.tolist()):
-                raise InputError("The log holds an action that the embedding lacks.")
-            rows = [row_of[tuple(action)] for action in plain.tolist()]
+            return self.actions.number(plain)
+        row_of = {tuple(action): row for row, action in enumerate(self.catalogue.tolist())}
+        rows = [row_of.get(tuple(action)) for action in plain.tolist()]
+        if None in rows:
+            raise InputError("The log holds an action that the embedding lacks.")
         return np.asarray(rows)
 
 
@@ -193,10 +192,7 @@ def make_decoder(env: Any, embedded: Any, encoder: Network | None) -> Decoder:
         catalogue, values = actions.every(), part_values(embedded.labels)
         parts = (catalogue[span] + actions.start for span in spans(len(catalogue), 2**16))
         vectors = np.vstack([encoder(part_features(part, values)) for part in parts])
-        listed = np.ravel_multi_index(
-            tuple(actions.from_labels(embedded.labels).T), actions.sizes.tolist()
-        )
-        vectors[listed] = embedded.vectors
+        vectors[actions.number(actions.from_labels(embedded.labels))] = embedded.vectors
     else:
         catalogue, firsts = np.unique(
             actions.from_labels(embedded.labels), axis=0, return_index=True

@@ -49,19 +49,21 @@ class EncodedEnvs(VecEnvWrapper):
         for at in np.flatnonzero(dones):
             last = np.array([infos[at]["terminal_observation"]])
             self.states.meet(last, before[at : at + 1])
-            infos[at]["terminal_observation"] = self.unmasked(self.states(last))[0]
+            infos[at]["terminal_observation"] = self._unmasked(self.states(last))[0]
             before[at] = self._plain[at]  # Nothing led to the start of the next episode.
         self.states.meet(self._plain, before)
         return self._observe(), rewards * self.reward_scale, dones, infos
 
-    def unmasked(self, vectors: np.ndarray) -> np.ndarray:
+    def _unmasked(self, vectors: np.ndarray) -> np.ndarray:
         """State vectors as observations in which every action is allowed."""
+        if not self._shown:
+            return vectors
         return np.hstack([vectors, np.ones((len(vectors), self._shown), np.float32)])
 
     def _observe(self) -> np.ndarray:
         vectors = self.states(self._plain)
         if not self._sources:
-            return self.unmasked(vectors)
+            return self._unmasked(vectors)
         masks = [source() for source in self._sources]
         self.masks = self.decoder.actions.check_masks(masks, self.num_envs)
         return np.hstack([vectors, self.masks], dtype=np.float32) if self._shown else vectors
