@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import sys
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from types import ModuleType
@@ -61,6 +62,14 @@ def suggestion(wanted: str, known: Iterable[str]) -> str:
     return f" Did you mean {listing(spellings[name] for name in close)}?" if close else ""
 
 
+def install_command(extra: str) -> str:
+    """The command that adds an extra to this install, whatever it came from.
+
+    Naming the interpreter makes pip find this actlang, and not look for one in an index.
+    """
+    return f'"{sys.executable}" -m pip install "actlang[{extra}]"'
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
@@ -68,5 +77,5 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise InputError(
             f"This needs {error.name}, which comes with the [{extra}] extra. "
-            f'In the actlang folder, run: pip install ".[{extra}]"'
+            f"Run: {install_command(extra)}"
         ) from error

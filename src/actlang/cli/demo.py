@@ -9,6 +9,7 @@ from typer import Option
 import actlang
 from actlang.cli.options import Json, Seed
 from actlang.cli.output import emit, summary_lines
+from actlang.errors import install_command
 from actlang.files import make_folder
 
 FOLDER = Path("actlang-demo")
@@ -47,7 +48,7 @@ def demo(
     say(*(f"{action:<12} is like {others}" for action, others in likes.items()))
 
     if steps and find_spec("stable_baselines3") is None:
-        say('To see an agent learn as well, run: pip install ".[rl]"')
+        say(f"To see an agent learn as well, run: {install_command('rl')}")
     elif steps:
         from actlang import rl
         from actlang.rl.example import MAZE, draw_path
