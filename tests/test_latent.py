@@ -22,6 +22,17 @@ TRUE_MOVES = Embedding(map(str, range(110, 9, -1)), MOVES[::-1, None])
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
+class Closing(Line):
+    closed = False
+
+    def step(self, action):
+        assert not self.closed
+        return super().step(action)
+
+    def close(self):
+        self.closed = True
+
+
 class Interrupt(BaseCallback):
     def _on_step(self):
         if self.n_calls == 70:
@@ -223,3 +234,17 @@ def test_other_mistakes_get_clear_errors(cli, tmp_path):
         rl.train(Line, device="cuda:99")
     with pytest.raises(InputError, match="not an observation"):
         rl.LatentAgent(Line, TRUE_MOVES).predict(np.zeros(3))
+
+
+@pytest.mark.parametrize("method", ["direct", "dqn"])
+def test_train_closes_the_environment_that_the_agent_does_not_keep(method):
+    made, only = [], Closing()
+
+    def make():
+        made.append(Closing())
+        return made[-1]
+
+    rl.train(make, steps=100, method=method, n_envs=2)
+    assert [env.closed for env in made] == [True, False, False]
+    rl.train(lambda: only, steps=100, method=method)
+    assert not only.closed

@@ -95,10 +95,8 @@ class Choices:
 
     def allowed(self, masks: Any, rows: int = 1) -> np.ndarray:
         """(rows, choices), from masks as MaskablePPO takes them."""
-        parts = self.actions.split(self.actions.check_masks(masks, rows))
-        if len(parts) == 1:
-            return parts[0]
-        return np.all([part[:, at] for part, at in zip(parts, self._plain.T, strict=True)], axis=0)
+        masks = self.actions.check_masks(masks, rows)
+        return masks if self.actions.width == 1 else allowed_among(self.actions, masks, self._plain)
 
     def allowed_now(self) -> np.ndarray:
         """(choices,): what the environment allows in its present state, which may be nothing."""
@@ -110,6 +108,15 @@ class Choices:
 
     def __len__(self) -> int:
         return len(self.values)
+
+
+def allowed_among(actions: Actions, masks: np.ndarray, plain: np.ndarray) -> np.ndarray:
+    """(rows, n): whether each mask allows all parts of each of (n, width) plain actions.
+
+    With (rows, n, width), each mask has actions of its own.
+    """
+    rows, parts = np.arange(len(masks))[:, None], enumerate(actions.split(masks))
+    return np.all([part[rows, plain[..., at]] for at, part in parts], axis=0)
 
 
 def _namer(env: Any) -> Any:

@@ -18,7 +18,7 @@ from actlang.gym.recording import Recording
 from actlang.gym.spaces import Actions
 
 FIRST_PLAN = 500
-TRAVEL_DISCOUNT = 0.97
+DISCOUNT = 0.97
 AROUND = 4.0
 STRAY = 0.25
 """The chance of a new action, wherever the plan would lead."""
@@ -139,16 +139,17 @@ class Explorer:
         totals = np.bincount(ends, tries[self._visited[:, ::-1].ravel()], size)
         around = totals / np.maximum(np.bincount(ends, minlength=size), 1)
         novelty = 1 / np.sqrt(1 + tries + AROUND * around)
-        self._to_novelty = graph.solve(np.zeros(steps), TRAVEL_DISCOUNT, novelty, 40)[1]
+        self._to_novelty = graph.solve(np.zeros(steps), DISCOUNT, novelty, 40)[1]
         if steps >= self._revalue_at:
-            if not _has_success(past.rewards[:steps], past.terminated[:steps]):
+            rewards = past.rewards[:steps]
+            if not _has_success(rewards, past.terminated[:steps]):
                 self.planned = max(self.planned, int(AFTER_SUCCESS * steps))
             if self._habits and (best := past.best_episodes(BEST_EPISODES)).events:
                 self._habits[1:] = [
                     Habits(best, self._actions.from_labels(best.labels), self._random)
                 ]
             self._revalue_at = steps + max(250, steps // 30)
-            self._values, self._to_reward, _ = graph.solve_rewards(past.rewards[:steps], 0.97, 60)
+            self._values, self._to_reward, _ = graph.solve_rewards(rewards, DISCOUNT, 60)
 
 
 def _has_success(rewards: np.ndarray, terminated: np.ndarray) -> bool:

@@ -12,9 +12,10 @@ from actlang.archive import Arrays, under, within
 from actlang.embedding.approximate import fastest_search
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError
-from actlang.gym.choices import Choices
+from actlang.gym.choices import Choices, allowed_among
 from actlang.gym.spaces import Actions
 from actlang.labels import several
+from actlang.rl import roster
 from actlang.rl.networks import Network
 from actlang.rl.sides import ActionNetworks, part_features, part_values
 from actlang.threads import spans
@@ -56,10 +57,8 @@ class NearestDecoder(Decoder):
     def __init__(self, actions: Actions, arrays: Arrays) -> None:
         self.actions, self.arrays = actions, arrays
         self.catalogue, self._points = arrays["catalogue"], arrays["points"]
-        self._usable = arrays["known"] & ~arrays["retired"]
+        self._usable = roster.usable(arrays)
         self._rows = np.flatnonzero(self._usable)
-        if len(self._rows) == 0:
-            raise InputError("No action with a vector would be left.")
         self.space = spaces.Box(*arrays["bounds"], dtype=np.float32)
         self.search = fastest_search(self._points[self._rows])
 
@@ -76,8 +75,7 @@ class NearestDecoder(Decoder):
             return self._rows[self.search.search(points, k)[0]]
         # The few nearest usually hold enough. Only the other states need the whole mask read.
         near = self._rows[self.search.search(points, SPARE + 4 * k)[0]]
-        places = self.catalogue[near] + self.actions.firsts
-        allowed = masks[np.arange(len(masks))[:, None, None], places].all(axis=2)
+        allowed = allowed_among(self.actions, masks, self.catalogue[near])
         chosen = np.take_along_axis(near, np.argsort(~allowed, axis=1, kind="stable")[:, :k], 1)
         for at in np.flatnonzero(allowed.sum(axis=1) < k):
             chosen[at] = np.resize(self._nearest_allowed(points[at], masks[at], k), chosen.shape[1])
@@ -89,31 +87,26 @@ class NearestDecoder(Decoder):
 
     def without(self, labels: Iterable[Any]) -> NearestDecoder:
         """The decoder that has retired these actions too."""
-        retired = self.arrays["retired"].copy()
-        retired[self.rows_of(self.actions.from_labels(list(several(labels))))] = True
-        return NearestDecoder(self.actions, self.arrays | {"retired": retired})
+        rows = self.rows_of(self.actions.from_labels(list(several(labels))))
+        return NearestDecoder(self.actions, roster.retire(self.arrays, rows))
 
     def grown(self, actions: Actions, vectors: Embedding, widen: bool) -> NearestDecoder:
         """The decoder for a longer Discrete space, with `vectors` in these same coordinates."""
         catalogue, rows = actions.every(), actions.from_labels(vectors.labels)[:, 0]
-        points = np.zeros((len(catalogue), vectors.dim), np.float32)
-        known, retired = np.zeros((2, len(catalogue)), bool)
-        points[rows], known[rows] = vectors.vectors, True
-        retired[: len(self.catalogue)] = self.arrays["retired"]
+        arrays = roster.grow(self.arrays, len(catalogue), rows, points=vectors.vectors)
         reach = np.vstack([self.arrays["bounds"], *[vectors.vectors] * widen])
         bounds = np.stack([reach.min(axis=0), reach.max(axis=0)])
-        arrays = {"catalogue": catalogue, "points": points, "known": known, "retired": retired}
-        return NearestDecoder(actions, arrays | {"bounds": bounds})
+        return NearestDecoder(actions, arrays | {"catalogue": catalogue, "bounds": bounds})
 
     def _nearest_allowed(self, point: np.ndarray, mask: np.ndarray, k: int) -> np.ndarray:
         if not self.actions.single:
-            mask = mask[self.catalogue + self.actions.firsts].all(axis=1)
+            mask = allowed_among(self.actions, mask[None], self.catalogue)[0]
         allowed = np.flatnonzero(mask)
         if len(rows := allowed[self._usable[allowed]]):
             return rows[np.argsort(((self._points[rows] - point) ** 2).sum(axis=1))[:k]]
         if len(rows := allowed[~self.arrays["retired"][allowed]]):
             return rows[:k]
-        raise InputError("The action mask allows no action that the agent has in this state.")
+        raise InputError(roster.NONE_ALLOWED)
 
     def encode(self, plain: np.ndarray) -> np.ndarray:
         return self.points_of(self.rows_of(plain))
@@ -178,10 +171,8 @@ def make_decoder(env: Any, embedded: Any, encoder: Network | None) -> Decoder:
         and actions.continuous
         and embedded.decode.dim == actions.width
     ):
-        arrays = under("encode", embedded.encode.arrays()) | under(
-            "decode", embedded.decode.arrays()
-        )
-        return LearnedDecoder(actions, arrays)
+        there, back = embedded.encode.arrays(), embedded.decode.arrays()
+        return LearnedDecoder(actions, under("encode", there) | under("decode", back))
     if not isinstance(embedded, Embedding) or actions.continuous:
         raise InputError(f"The action embedding does not fit {actions.space}.")
     if actions.single:
@@ -203,9 +194,9 @@ def make_decoder(env: Any, embedded: Any, encoder: Network | None) -> Decoder:
         # An action that was never tried has only a filler for a vector: never aim at it.
         known = embedded.frequencies > 0
     points = fill_unit_cube(vectors, known)
-    arrays = {"catalogue": catalogue, "points": points, "known": known}
     bounds = np.array([[-1], [1]], np.float32).repeat(points.shape[1], axis=1)
-    return NearestDecoder(actions, arrays | {"retired": np.zeros_like(known), "bounds": bounds})
+    arrays = {"catalogue": catalogue, "points": points, "bounds": bounds}
+    return NearestDecoder(actions, arrays | roster.start(known))
 
 
 def fill_unit_cube(vectors: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -18,8 +18,9 @@ from actlang.errors import InputError, check_choice, check_float, check_int, che
 from actlang.gym.kexp import Groups, KExp
 from actlang.gym.making import MakeEnv, make_several
 from actlang.labels import several
+from actlang.rl import roster
 from actlang.rl.agent import Agent
-from actlang.rl.q_envs import QEnv
+from actlang.rl.q_envs import QEnv, count_rows
 from actlang.rl.q_learning import QLearning
 from actlang.rl.q_networks import CNNS, Features, has_image
 from actlang.rl.runtime import check_device, one_thread
@@ -75,9 +76,9 @@ class EmbeddingDQN(Agent):
         **options: Any,
     ) -> None:
         check_choice("cnn", cnn, CNNS)
-        envs = [QEnv(env) for env in make_several(make_env, check_int("n_envs", n_envs, 1, 1024))]
-        env = envs[0]
-        arrays = _blank(len(env.choices))
+        envs = _make_envs(make_env, n_envs)
+        env, size = envs[0], len(envs[0].choices)
+        arrays = roster.start(np.ones(size, bool)) | {"clusters": np.zeros(size, np.int64)}
         if embedding is not None and q_embedding:
             vectors = env.choices.bind(embedding).vectors
             centred = vectors - vectors.mean(axis=0, dtype=float)
@@ -120,7 +121,7 @@ class EmbeddingDQN(Agent):
         super().__init__(model, env.env.observation_space, env.env.action_space)
         self._setup, self._arrays = setup, arrays
         self._choices, self._inputs = env.choices, env.inputs
-        self._block()
+        model.usable = roster.usable(arrays)
 
     def learn(self, steps: int, **options: Any) -> Self:
         """See `Agent.learn`. A macro action is one step. Only a CNN gains from more threads."""
@@ -130,7 +131,7 @@ class EmbeddingDQN(Agent):
     def _act(self, observation: Any, deterministic: bool, action_masks: Any) -> Any:
         """The best allowed action. Unless `deterministic`, it explores as training last did."""
         batch, single = self._inputs.batch(observation)
-        rows = len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
+        rows = count_rows(batch)
         allowed = None if action_masks is None else self._choices.allowed(action_masks, rows)
         epsilon = 0 if deterministic else self.model.exploration_rate
         actions = self._choices.values[self.model.act(batch, epsilon, allowed)]
@@ -144,26 +145,17 @@ class EmbeddingDQN(Agent):
         return Embedding([labels[row] for row in rows], self._arrays["vectors"][rows])
 
     def retire_actions(self, actions: Iterable[Any]) -> Self:
-        retired = self._arrays["retired"].copy()
-        retired[self._choices.find(list(several(actions)))] = True
-        if (retired | ~self._arrays["known"]).all():
-            raise InputError("No action would be left.")
-        self._arrays["retired"] = retired
-        self._block()
+        arrays = roster.retire(self._arrays, self._choices.find(list(several(actions))))
+        self.model.usable, self._arrays = roster.usable(arrays), arrays
         return self
-
-    def _block(self) -> None:
-        self.model.usable = self._arrays["known"] & ~self._arrays["retired"]
 
     def _adopt(self, envs: list[gymnasium.Env], vectors: Embedding) -> None:
         wrapped, old, before = list(map(QEnv, envs)), self.model, self._arrays
         size, rows = len(wrapped[0].choices), wrapped[0].choices.number(vectors.labels)
-        arrays = _blank(size) | {"vectors": np.zeros((size, vectors.dim), np.float32)}
-        arrays["vectors"][rows], arrays["known"] = vectors.vectors, np.isin(range(size), rows)
         # A new action is explored with the cluster of the old action nearest to it.
         nearest = Neighbours(before["vectors"], "euclidean").search(vectors.vectors, 1)[0]
-        arrays["clusters"][rows] = before["clusters"][nearest[:, 0]]
-        arrays["retired"][: len(before["retired"])] = before["retired"]
+        clusters = before["clusters"][nearest[:, 0]]
+        arrays = roster.grow(before, size, rows, vectors=vectors.vectors, clusters=clusters)
         episodes, notes = self.episodes, self.notes
         self._build(wrapped, self._setup, arrays, str(old.device), old.tensorboard_log)
         restore_weights(self.model, *pack_weights(old))
@@ -182,18 +174,15 @@ class EmbeddingDQN(Agent):
         cls, make_env: MakeEnv, setup: dict[str, Any], arrays: Arrays, device: str
     ) -> EmbeddingDQN:
         agent = cls.__new__(cls)
-        envs = make_several(make_env, check_int("n_envs", setup["n_envs"], 1, 1024))
         options = _checked({key: setup["options"][key] for key in OPTIONS}, 1)
         setup = setup | {"options": options | {"seed": setup["options"]["seed"]}}
-        agent._build(list(map(QEnv, envs)), setup, arrays, device)
+        agent._build(_make_envs(make_env, setup["n_envs"]), setup, arrays, device)
         agent.model.exploration_rate = float(setup["epsilon"])
         return agent
 
 
-def _blank(size: int) -> Arrays:
-    """For each action: its cluster, whether it has a vector, and whether it is retired."""
-    nothing = np.zeros(size, bool)
-    return {"clusters": np.zeros(size, np.int64), "known": ~nothing, "retired": nothing}
+def _make_envs(make_env: MakeEnv, copies: int) -> list[QEnv]:
+    return list(map(QEnv, make_several(make_env, check_int("n_envs", copies, 1, 1024))))
 
 
 def _checked(given: dict[str, Any], macro_gamma: float) -> dict[str, Any]:

@@ -24,6 +24,7 @@ def draw_path(agent: Agent, path: PathLike) -> float:
         observation, reward, terminated, truncated, _ = env.step(action)
         points.append(dynamics.positions[0].copy())
         total, over = total + reward, terminated or truncated
+    env.close()
     figure = require("matplotlib.figure", "plot").Figure(figsize=(4.5, 4.7), layout="constrained")
     axes = figure.subplots()
     axes.imshow(picture, extent=(0, 1, 0, 1))

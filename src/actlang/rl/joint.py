@@ -25,7 +25,6 @@ from actlang.rl.sides import ActionNetworks, ActionSide, StateSide
 MIN_TRANSITIONS = 20
 TRIED_ACTION_DIM = 8
 ACTION_PENALTY = 8.0
-REWARD_WEIGHT = 1.0
 STATE_RATE = 1e-3
 SLACK = 0.02
 SPARE_DIMS = 1
@@ -160,7 +159,7 @@ class _Problem(torch.nn.Module):
                 change.square().mean() + 0.01
             )
         reward = torch.nn.functional.smooth_l1_loss(predicted[:, -1], self.rewards[rows])
-        return loss + REWARD_WEIGHT * reward + ACTION_PENALTY * self.actions.penalty(rows)
+        return loss + reward + ACTION_PENALTY * self.actions.penalty(rows)
 
     @torch.no_grad()
     def held_out_fit(self, rows: Tensor) -> dict[str, float]:

@@ -33,6 +33,8 @@ from actlang.rl.weights import from_json, to_json
 from actlang.rl.wolpertinger import RERANKING, best_rows
 
 ALGORITHMS = {"ppo": PPO, "a2c": A2C, "sac": SAC, "td3": TD3}
+OFF_POLICY = ("sac", "td3")
+MAX_ENVS = 4096
 ROLLOUT = 1024
 MAX_DIRECT_CHOICES = 2**16
 DEFAULTS: dict[str, dict[str, Any]] = {
@@ -82,8 +84,8 @@ class LatentAgent(Agent):
         **options: Any,
     ) -> None:
         check_choice("algorithm", algorithm, ALGORITHMS)
-        copies = (16 if algorithm in ("ppo", "a2c") else 1) if n_envs is None else n_envs
-        envs = make_several(make_env, check_int("n_envs", copies, 1, 4096))
+        copies = (1 if algorithm in OFF_POLICY else 16) if n_envs is None else n_envs
+        envs = make_several(make_env, check_int("n_envs", copies, 1, MAX_ENVS))
         encoder = None
         if isinstance(embedding, JointModel):
             states = embedding.states if states is None else states
@@ -109,8 +111,7 @@ class LatentAgent(Agent):
         device: str,
     ) -> None:
         self._setup, algorithm = setup, setup["algorithm"]
-        self._envs = EncodedEnvs(envs, codec, decoder, setup["shows_masks"])
-        self._envs.reward_scale = setup["reward_scale"]
+        self._train_in(envs, codec, decoder)
         options, policy = from_json(setup["options"], {}), "MlpPolicy"
         options["learning_rate"] = LinearSchedule(
             options["learning_rate"], options["learning_rate"] / 10, 1
@@ -120,12 +121,12 @@ class LatentAgent(Agent):
         network = options.setdefault("policy_kwargs", {})
         self._chooses = not isinstance(decoder.space, gymnasium.spaces.Box)
         if self._chooses:
-            if algorithm in ("sac", "td3") or decoder.actions.sizes.sum() > MAX_DIRECT_CHOICES:
+            if algorithm in OFF_POLICY or decoder.actions.sizes.sum() > MAX_DIRECT_CHOICES:
                 raise InputError(
                     f"{algorithm} needs an embedding of the actions in {decoder.space}."
                 )
             policy, network["state_dim"] = MaskedPolicy, codec.dim  # type: ignore[assignment]
-        elif algorithm in ("ppo", "a2c"):
+        elif algorithm not in OFF_POLICY:
             network.setdefault("log_std_init", -0.5)
         elif algorithm == "td3":
             zeros = np.zeros(decoder.space.shape)
@@ -147,6 +148,10 @@ class LatentAgent(Agent):
         model.neighbours = setup["neighbours"]
         super().__init__(model, envs[0].observation_space, envs[0].action_space)
 
+    def _train_in(self, envs: list[gymnasium.Env], codec: StateCodec, decoder: Decoder) -> None:
+        self._envs = EncodedEnvs(envs, codec, decoder, self._setup["shows_masks"])
+        self._envs.reward_scale = self._setup["reward_scale"]
+
     def _act(self, observation: Any, deterministic: bool, action_masks: Any) -> Any:
         codec, decoder, policy = self._envs.states, self._envs.decoder, self.model.policy
         plain, single = codec.observations.batch(observation)
@@ -156,11 +161,8 @@ class LatentAgent(Agent):
         if self._chooses:
             seen = vectors if masks is None else np.hstack([vectors, masks], dtype=np.float32)
             with torch.no_grad():
-                outputs = (
-                    policy._predict(torch.from_numpy(seen).to(policy.device), deterministic)
-                    .cpu()
-                    .numpy()
-                )
+                drawn = policy._predict(torch.from_numpy(seen).to(policy.device), deterministic)
+            outputs = drawn.cpu().numpy()
         else:
             outputs, _ = policy.predict(vectors, deterministic=deterministic)
         if (k := self._setup["neighbours"]) > 1 and isinstance(decoder, NearestDecoder):
@@ -191,17 +193,12 @@ class LatentAgent(Agent):
             lessons = warm_start.study(states, actions, data.rewards, following, ends, model.gamma)  # type: ignore[attr-defined]
             if self.steps == 0 and (spread := max(lessons.values.std(), data.rewards.std())) > 1e-6:
                 envs.reward_scale = self._setup["reward_scale"] = float(1 / spread)
+            seen, scale = envs.states(states), envs.reward_scale
             if isinstance(model, OffPolicyAlgorithm):
-                steps = (
-                    envs.states(states),
-                    envs.states(following),
-                    model.policy.scale_action(outputs),
-                )
-                warm_start.replay(model, *steps, data.rewards * envs.reward_scale, ends)
+                steps = seen, envs.states(following), model.policy.scale_action(outputs)
+                warm_start.replay(model, *steps, data.rewards * scale, ends)
             else:
-                warm_start.imitate(
-                    model.policy, envs.states(states), outputs, lessons, envs.reward_scale
-                )
+                warm_start.imitate(model.policy, seen, outputs, lessons, scale)
         return self
 
     def action_vectors(self) -> Embedding:
@@ -215,8 +212,7 @@ class LatentAgent(Agent):
         # SAC and TD3 scale their outputs to the bounds, so wider ones would change every action.
         widen = not isinstance(self.model, OffPolicyAlgorithm)
         decoder = self._nearest().grown(Actions(envs[0].action_space), vectors, widen)
-        self._envs = EncodedEnvs(envs, self._envs.states, decoder, shows_masks=False)
-        self._envs.reward_scale = self._setup["reward_scale"]
+        self._train_in(envs, self._envs.states, decoder)
         self._envs.seed(self._setup["seed"] + self.steps)
         self.model.action_space = self.model.policy.action_space = decoder.space
         self.model.set_env(self._envs)
@@ -234,14 +230,12 @@ class LatentAgent(Agent):
         return EncodedEnvs(envs, self._envs.states, self._envs.decoder, self._setup["shows_masks"])
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
-        envs = self._envs
-        return self._setup, under("states", envs.states.arrays) | under(
-            "actions", envs.decoder.arrays
-        )
+        states, actions = self._envs.states.arrays, self._envs.decoder.arrays
+        return self._setup, under("states", states) | under("actions", actions)
 
     @classmethod
     def _unpack(cls, make_env: MakeEnv, setup: dict[str, Any], arrays: Arrays, device: str) -> Self:
-        envs = make_several(make_env, check_int("n_envs", setup["n_envs"], 1, 4096))
+        envs = make_several(make_env, check_int("n_envs", setup["n_envs"], 1, MAX_ENVS))
         codec = StateCodec(Observations(envs[0].observation_space), within("states", arrays))
         decoder = restore_decoder(Actions(envs[0].action_space), within("actions", arrays))
         agent = cls.__new__(cls)

@@ -14,24 +14,23 @@ from torch import nn
 from actlang.archive import Arrays
 
 HIDDEN = 64
+BATCH = 256
 
 
-def mlp(inputs: int, outputs: int, depth: int = 2) -> nn.Sequential:
-    """`depth` hidden layers."""
-    layers: list[nn.Module] = []
-    for width in (inputs, *[HIDDEN] * depth)[:-1]:
-        layers += [nn.Linear(width, HIDDEN), nn.ReLU()]
-    return nn.Sequential(*layers, nn.Linear(HIDDEN, outputs))
+def mlp(inputs: int, outputs: int) -> nn.Sequential:
+    """Two hidden layers."""
+    hidden = nn.Linear(inputs, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU()
+    return nn.Sequential(*hidden, nn.Linear(HIDDEN, outputs))
 
 
 def descend(
     groups: Iterable[Any], loss: Callable[[torch.Tensor], torch.Tensor], rows: torch.Tensor, *,
-    steps: int, rate: float, batch: int = 256, advance: Callable[[int], None] | None = None,
+    steps: int, rate: float, advance: Callable[[int], None] | None = None,
 ) -> None:  # fmt: skip
     """Minimise `loss` of batches of `rows` by Adam, at a rate that rises briefly and then falls."""
     optimizer = torch.optim.Adam(groups, lr=rate, betas=(0.9, 0.99), fused=True)
     rates = [group["lr"] for group in optimizer.param_groups]
-    epochs = (rows[torch.randperm(len(rows))].split(batch) for _ in itertools.count())
+    epochs = (rows[torch.randperm(len(rows))].split(BATCH) for _ in itertools.count())
     for step, chosen in zip(range(steps), itertools.chain.from_iterable(epochs), strict=False):
         for group, peak in zip(optimizer.param_groups, rates, strict=True):
             group["lr"] = peak * min((step + 1) / 20, 1, 2 * (1 - step / steps))

@@ -60,6 +60,11 @@ class Inputs:
         return array[None] if single else array, single
 
 
+def count_rows(batch: Any) -> int:
+    """The observations in a batch from `Inputs`."""
+    return len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
+
+
 class QEnv(gymnasium.Wrapper):
     """Numbers the actions from zero. Episode returns are undiscounted, under macro actions too."""
 

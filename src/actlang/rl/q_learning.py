@@ -12,7 +12,9 @@ from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
 from actlang.errors import InputError
 from actlang.gym.kexp import Groups
+from actlang.rl.q_envs import count_rows
 from actlang.rl.q_networks import QPolicy, parts
+from actlang.rl.roster import NONE_ALLOWED
 
 REPLAY_BYTES = 2**32
 """By default the replay memory holds a million transitions, or as many as fit in this."""
@@ -57,16 +59,13 @@ class QLearning(DQN):
 
     def act(self, observations: Any, epsilon: float, allowed: np.ndarray | None) -> np.ndarray:
         """(batch,): for each observation, a random action with chance `epsilon`, or the best."""
-        keyed = isinstance(observations, dict)
-        size = len(next(iter(observations.values())) if keyed else observations)
+        size = count_rows(observations)
         if not self.usable.all():
             allowed = np.broadcast_to(
                 self.usable if allowed is None else allowed & self.usable, (size, len(self.usable))
             )
             if not allowed.any(axis=1).all():
-                raise InputError(
-                    "The action mask allows no action that the agent has in this state."
-                )
+                raise InputError(NONE_ALLOWED)
         exploring = np.flatnonzero(self.random.random(size) < epsilon) if epsilon else ()
         actions = np.zeros(size, np.int64)
         if len(exploring) < size:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 from stable_baselines3.common.type_aliases import MaybeCallback
 
@@ -21,7 +22,7 @@ from actlang.rl.agent import Agent, load
 from actlang.rl.decoders import MAX_CATALOGUE, as_features
 from actlang.rl.dqn import EmbeddingDQN
 from actlang.rl.joint import MIN_TRANSITIONS, JointModel, fit_joint
-from actlang.rl.latent import ALGORITHMS, LatentAgent
+from actlang.rl.latent import ALGORITHMS, OFF_POLICY, LatentAgent
 from actlang.rl.q_networks import has_image
 from actlang.rl.runtime import check_device
 
@@ -101,6 +102,7 @@ def train(
         options.setdefault("q_embedding", actions.count > FEW_ACTIONS)
         agent = EmbeddingDQN(make_env, action_features, seed=seed, device=device, **options)
         agent.notes = {"method": "dqn", "algorithm": "dqn"}
+        _close_spare(env, agent)
         return agent.learn(steps, **learning)
     if collect_steps is None:
         least, most = _collection_size(actions, steps, demonstrations is not None)
@@ -122,8 +124,8 @@ def train(
         corpus, action_features=action_features, seed=seed, device=device, progress=progress
     )
     if method == "auto":
-        needs_points = algorithm in ("sac", "td3")
-        method = "latent" if needs_points else _choose(actions, joint, mask_source(env) is not None)
+        masked = mask_source(env) is not None
+        method = "latent" if algorithm in OFF_POLICY else _choose(actions, joint, masked)
     embedding: Any = None if method == "direct" else joint
     if embedding is not None and action_features is not None and not _explains(joint):
         # The transitions taught nothing about the features, so they serve as they are.
@@ -135,7 +137,14 @@ def train(
     ).warm_start(corpus)  # fmt: skip
     agent.model.num_timesteps, agent.episodes = corpus.events, finished_episodes(corpus)
     agent.notes = {"method": method, "algorithm": algorithm, **joint.report}
+    _close_spare(env, agent)
     return agent.learn(steps - corpus.events, **learning)
+
+
+def _close_spare(env: gymnasium.Env, agent: Any) -> None:
+    """Close `env`, unless the agent trains in it: `make_env` may always give the same one."""
+    if not any(env.unwrapped is own for own in agent.model.env.get_attr("unwrapped")):
+        env.close()
 
 
 def _collection_size(actions: Actions, steps: int, guided: bool) -> tuple[int, int]:

@@ -10,7 +10,7 @@ import torch
 
 from actlang.gym.cells import Cells
 from actlang.gym.graph import Graph
-from actlang.rl.networks import descend
+from actlang.rl.networks import BATCH, descend
 
 SHARPNESS = 8.0
 """An action's weight falls by a factor e for each 1 / SHARPNESS of the spread in its cell."""
@@ -21,27 +21,35 @@ STEPS = 600
 
 @dataclass(frozen=True)
 class Lessons:
-    """For each transition: the value of its state, and how much its action deserves imitating."""
+    """For each transition: numbers for its cell and its action, and the values of both."""
 
+    cells: np.ndarray
+    keys: np.ndarray
     values: np.ndarray
-    weights: np.ndarray
+    qs: np.ndarray
 
 
 def study(
     states: np.ndarray, actions: np.ndarray, rewards: np.ndarray, next_states: np.ndarray,
     terminated: np.ndarray, gamma: float,
 ) -> Lessons:  # fmt: skip
-    """Solve the graph of the transitions, and weight each action by its advantage in its cell."""
+    """Solve the graph of the transitions."""
     cells = Cells(states)
     here, there = cells.of(states), cells.of(next_states)
     keys = np.unique(actions, axis=0, return_inverse=True)[1]
     graph = Graph(here, keys, np.where(terminated, -1, there), cells.size)
     values, _, qs = graph.solve_rewards(rewards, gamma, 1000)
+    return Lessons(here, keys, values[here], qs)
+
+
+def _chances(lessons: Lessons) -> np.ndarray:
+    """How much each transition's action deserves imitating, by its advantage in its cell."""
+    here, keys, qs = lessons.cells, lessons.keys, lessons.qs
 
     def cell_mean(of: np.ndarray) -> np.ndarray:
         return (np.bincount(here, of) / np.maximum(np.bincount(here), 1))[here]
 
-    regret = np.maximum(values[here] - qs, 0)
+    regret = np.maximum(lessons.values - qs, 0)
     weights = np.exp(-SHARPNESS * regret / (cell_mean(regret) + 1e-9 + 1e-6 * np.abs(qs).max()))
     # An action is no better for being replayed often, and a busy cell matters only a bit more.
     _, moves, repeats = np.unique(
@@ -49,7 +57,7 @@ def study(
     )
     weights /= repeats[moves]
     weights /= cell_mean(weights) * np.sqrt(np.bincount(here)[here])
-    return Lessons(values[here], weights / weights.sum())
+    return weights / weights.sum()
 
 
 def imitate(
@@ -60,9 +68,8 @@ def imitate(
         torch.tensor(array, dtype=torch.float32, device=policy.device)
         for array in (observations, outputs, lessons.values * scale)
     )
-    rows = torch.multinomial(torch.from_numpy(lessons.weights[: 2**24]), STEPS * 256, True).to(
-        policy.device
-    )
+    chances = torch.from_numpy(_chances(lessons)[: 2**24])
+    rows = torch.multinomial(chances, STEPS * BATCH, True).to(policy.device)
     gaussian = hasattr(policy, "log_std")
     with torch.no_grad():
         policy.value_net.bias.fill_(values.mean())

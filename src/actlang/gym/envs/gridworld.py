@@ -80,11 +80,8 @@ class GridWorld(Dynamics):
         for at, (left, bottom, right, top) in enumerate(BOXES[:3]):
             inside = (x >= left) & (x < right) & (y >= bottom) & (y < top)
             image[inside] = (110, 110, 110) if at else (40, 110, 220)
-        image[np.hypot(*(np.stack([x, y]) - self.positions[copy, :, None, None])) < 0.012] = (
-            220,
-            60,
-            40,
-        )
+        player = np.hypot(*(np.stack([x, y]) - self.positions[copy, :, None, None])) < 0.012
+        image[player] = (220, 60, 40)
         return image
 
 

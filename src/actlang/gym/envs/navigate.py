@@ -10,11 +10,9 @@ from gymnasium import spaces
 from actlang.errors import check_int
 from actlang.gym.envs.batch import BatchEnv, Dynamics
 from actlang.gym.envs.maze import NEIGHBOURS, distances, random_walls
+from actlang.gym.envs.steering import FORWARD, LEFT, MOVES, RIGHT, TURN, turns
 from actlang.jit import kernel
 
-MOVES = ("forward", "left", "right")
-FORWARD, LEFT, RIGHT = range(3)
-TURN = math.radians(25)
 STRIDE = 0.5
 """A step forward, in cells."""
 RAYS, SIGHT = 9, 5.0
@@ -119,8 +117,7 @@ def _move(
     rewards = np.zeros(len(actions))
     for i in range(len(actions)):
         pose = poses[i]
-        if actions[i] != FORWARD:
-            pose[2] += TURN if actions[i] == LEFT else -TURN
+        if turns(pose, actions[i]):
             continue
         for axis in range(2):
             move = STRIDE * (math.sin(pose[2]) if axis else math.cos(pose[2]))

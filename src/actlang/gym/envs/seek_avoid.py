@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from actlang.errors import check_int
 from actlang.gym.envs.batch import BatchEnv, Dynamics
-from actlang.gym.envs.navigate import FORWARD, LEFT, MOVES, TURN
+from actlang.gym.envs.steering import MOVES, turns
 from actlang.jit import kernel
 
 ROOM = np.array([(-568.0, -760.0), (1016.0, 568.0)])
@@ -79,8 +79,7 @@ def _move(poses: np.ndarray, present: np.ndarray, actions: np.ndarray) -> np.nda
     rewards = np.zeros(len(actions))
     for i in range(len(actions)):
         pose = poses[i]
-        if actions[i] != FORWARD:
-            pose[2] += TURN if actions[i] == LEFT else -TURN
+        if turns(pose, actions[i]):
             continue
         ahead = (math.cos(pose[2]), math.sin(pose[2]))
         for _ in range(FRAMES):
