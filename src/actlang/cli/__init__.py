@@ -27,10 +27,13 @@ for command in (
 def main() -> None:
     """Run a command. An error that the user can mend is one message, with exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app(prog_name="actlang")
     except InputError as error:
+        sys.exit(f"Error: {printable(str(error))}")
+    except OSError as error:
+        sys.stdout = io.StringIO()  # If the results found no room, Python would try again at exit.
         sys.exit(f"Error: {printable(str(error))}")
     except MemoryError:
         sys.exit("Error: Out of memory.")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from actlang.errors import InputError
-from actlang.files import PathLike, check_writable
+from actlang.files import PathLike, as_path, check_writable
 
 
 def suffix(path: Path) -> str:
@@ -27,10 +27,10 @@ def is_gzip(path: Path) -> bool:
 
 def expand(source: PathLike, suffixes: Collection[str]) -> list[Path]:
     """The files that a name, a glob pattern or a folder stands for, part2 before part10."""
-    path = Path(source).expanduser()
-    if path.is_file():
+    path = as_path(source)
+    if os.path.isfile(path):  # noqa: PTH113  # Path's methods raise for a name that is too long.
         return [path]
-    if path.is_dir() and str(source):
+    if os.path.isdir(path) and str(source):  # noqa: PTH112
         found = [file for file in path.rglob("*") if _is_log(file.relative_to(path), suffixes)]
         if data_sets := list(filter(is_minari, found)):  # Their other files are Minari's to read.
             homes = {file.parent for file in data_sets}
@@ -45,10 +45,10 @@ def expand(source: PathLike, suffixes: Collection[str]) -> list[Path]:
 
 def check_output(output: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
-    output, inputs = output.expanduser(), map(Path.expanduser, inputs)
+    check_writable(output)
+    output, inputs = as_path(output), map(as_path, inputs)
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"The output {output} is also an input, and would be overwritten.")
-    check_writable(output)
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
@@ -75,8 +75,9 @@ def is_minari(path: Path) -> bool:
 def is_utf8(encoding: str) -> bool:
     """Whether `encoding` is one of UTF-8's names."""
     try:
+        "a".encode(encoding)  # `lookup` also knows codecs that are not of text, such as "hex".
         return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
-    except LookupError as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"Unknown encoding {encoding!r}.") from error
 
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
+import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_choice, listing
-from actlang.files import PathLike, atomic, make_folder
+from actlang.files import PathLike, as_path, atomic, atomic_in_turn, beside, make_folder
 from actlang.labels import label_text
 from actlang.threads import spans
 
@@ -20,7 +20,7 @@ ENDINGS = {".txt": "word2vec", ".vec": "word2vec", ".w2v": "word2vec", ".parquet
 
 def export(embedding: Embedding, path: PathLike, format: str | None) -> None:
     """Write `embedding` in a format; a path without an ending is a TensorBoard folder."""
-    ending = Path(path).suffix.lower()
+    ending = as_path(path).suffix.lower()
     format = format or (ENDINGS.get(ending) if ending else "tensorboard")
     if format is None:
         raise InputError(f"Cannot tell a format from {ending!r}. Name one of {listing(WRITERS)}.")
@@ -55,7 +55,7 @@ def cell_text(text: str) -> str:
 
 
 def _word2vec(embedding: Embedding, path: PathLike) -> None:
-    keys = word2vec_keys([label_text(label) for label in embedding.labels])
+    keys = word2vec_keys(_texts(embedding))
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         file.write(f"{len(embedding)} {embedding.dim}\n")
         rows = _rows(embedding.vectors, " ")
@@ -63,19 +63,31 @@ def _word2vec(embedding: Embedding, path: PathLike) -> None:
 
 
 def _tensorboard(embedding: Embedding, path: PathLike) -> None:
+    """Two files cannot be replaced at once, so meanwhile the configuration names copies of them."""
     folder = make_folder(path)
-    labels = (cell_text(label_text(label)) for label in embedding.labels)
-    metadata = (f"{a}\t{n}\n" for a, n in zip(labels, _frequencies(embedding), strict=True))
-    config = 'tensor_name: "actions" tensor_path: "vectors.tsv" metadata_path: "metadata.tsv"'
-    files = {
-        "vectors.tsv": _rows(embedding.vectors, "\t"),
-        "metadata.tsv": ["label\tfrequency\n", *metadata],
-        "projector_config.pbtxt": [f"embeddings {{ {config} }}\n"],
-    }
-    with ExitStack() as stack:  # No file is replaced until all three are written.
-        for name, lines in files.items():
-            with stack.enter_context(atomic(folder / name)).open("w", encoding="utf-8") as file:
-                file.writelines(lines)
+    config, vectors, metadata = (
+        folder / name for name in ("projector_config.pbtxt", "vectors.tsv", "metadata.tsv")
+    )
+    seen = zip(_texts(embedding), _frequencies(embedding), strict=True)
+    with (
+        beside(vectors) as vectors_copy,
+        beside(metadata) as metadata_copy,
+        atomic_in_turn(config, vectors, metadata, config) as temporaries,
+    ):
+        meanwhile, new_vectors, new_metadata, new_config = temporaries
+        with new_vectors.open("w", encoding="utf-8") as file:
+            file.writelines(_rows(embedding.vectors, "\t"))
+        rows = "".join(f"{cell_text(text)}\t{n}\n" for text, n in seen)
+        new_metadata.write_text(f"label\tfrequency\n{rows}", "utf-8")
+        shutil.copyfile(new_vectors, vectors_copy)
+        shutil.copyfile(new_metadata, metadata_copy)
+        meanwhile.write_text(_projector_config(vectors_copy, metadata_copy))
+        new_config.write_text(_projector_config(vectors, metadata))
+
+
+def _projector_config(vectors: Path, metadata: Path) -> str:
+    files = f'tensor_path: "{vectors.name}" metadata_path: "{metadata.name}"'
+    return f'embeddings {{ tensor_name: "actions" {files} }}\n'
 
 
 def _parquet(embedding: Embedding, path: PathLike) -> None:
@@ -84,7 +96,7 @@ def _parquet(embedding: Embedding, path: PathLike) -> None:
     from actlang.sql import connect, literal
 
     columns = {
-        "label": np.array([label_text(label) for label in embedding.labels], object),
+        "label": np.array(_texts(embedding), object),
         "frequency": _frequencies(embedding),
         **{f"v{at}": values for at, values in enumerate(embedding.vectors.T.copy())},
     }
@@ -97,7 +109,13 @@ def _parquet(embedding: Embedding, path: PathLike) -> None:
                 f"COPY ({query}) TO {literal(temporary)} (FORMAT parquet, USE_TMP_FILE false)"
             )
         except duckdb.IOException as error:
-            raise OSError(str(error)) from error
+            # The system's reason stands last, after the temporary file's name.
+            raise OSError(str(error).rpartition(": ")[2].partition('"')[0]) from error
+
+
+def _texts(embedding: Embedding) -> list[str]:
+    """Half of a surrogate pair, which JSON can hold and UTF-8 cannot, is spelled out."""
+    return [label_text(a).encode(errors="backslashreplace").decode() for a in embedding.labels]
 
 
 def _rows(vectors: np.ndarray, separator: str) -> Iterator[str]:
