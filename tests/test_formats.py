@@ -45,6 +45,18 @@ def test_xes_traces_stay_apart_and_keep_their_attributes(write):
     assert corpus.source["empty"] == 1
 
 
+def test_xes_traces_stay_apart_whatever_their_names(write):
+    names = ["a", "a", "a (trace 2)", "", "trace 4"]
+    text = xes(*(attribute("concept:name", name) + event("x") for name in names))
+    assert len(read(write("log.xes", text))) == len(names)
+
+
+@pytest.mark.parametrize("encoding", ["hex", "utf\0", None])
+def test_an_encoding_must_be_one_of_text(write, encoding):
+    with pytest.raises(InputError, match="Unknown encoding"):
+        read(write("log.txt", "a b"), encoding=encoding)
+
+
 def test_xes_takes_the_options_of_a_table(write):
     def step(name, phase, clock):
         time = f'<date key="time:timestamp" value="2021-05-01T{clock}"/>'

@@ -64,6 +64,7 @@ def test_corners_dots_and_lifts_of_the_pen(write):
         ("a.ndjson", "[1, 2]", "Line 1"),
         ("a.ndjson", b"\xff\xfe{", "Cannot read"),
         ("a.ndjson", "", "None of the 0"),
+        ("a.ndjson", ndjson([[[0, 1e-320], [0, 0]]]), "None of the 1"),
         ("a.bin", binary(SQUARE)[:-1], "truncated"),
         ("a.bin", ndjson([SQUARE]), "not a Quick"),
     ],

@@ -1,4 +1,5 @@
 import io
+import json
 import zipfile
 from pathlib import Path
 
@@ -6,11 +7,23 @@ import numpy as np
 import pandas as pd
 import pytest
 from gensim.models import KeyedVectors
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 import actlang
 from actlang import Embedding, InputError, archive
 
 LABELS = ["ER Triage", "ER_Triage", "=1+2", "tab\tand\nline", "🙂", "", 3, ("a", 1)]
+
+
+@st.composite
+def embeddings(draw):
+    plain = st.text(st.characters(codec="utf-8")) | st.integers()
+    label = st.recursive(plain, lambda part: st.lists(part, max_size=3).map(tuple), max_leaves=4)
+    labels = draw(st.lists(label, min_size=1, max_size=6, unique=True))
+    numbers = st.floats(allow_nan=False, allow_infinity=False, width=32)
+    return Embedding(labels, draw(arrays(np.float32, (len(labels), 2), elements=numbers)))
 
 
 @pytest.fixture
@@ -67,19 +80,39 @@ def test_pickled_arrays_are_refused(awkward, tmp_path):
     np.save(pickled, np.array([{}]), allow_pickle=True)
     with zipfile.ZipFile(tmp_path / "model", "a") as file:
         file.writestr("extra.npy", pickled.getvalue())
-    with pytest.raises(InputError, match="allow_pickle"):
+    with pytest.raises(InputError, match="does not hold numbers"):
         actlang.load(tmp_path / "model")
 
 
-def test_a_failed_save_leaves_the_earlier_file(awkward, write, tmp_path, monkeypatch):
-    def full_disk(*_, **__):
-        raise OSError(28, "No space left on device")
+@pytest.mark.parametrize("value", [{1}, np.zeros(2), json.loads("[" * 70 + "]" * 70)])
+def test_settings_that_could_not_be_read_back_are_not_saved(value, tmp_path):
+    with pytest.raises(InputError, match="Cannot write"):
+        Embedding(["a"], [[1]], settings={"odd": value}).save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
 
-    path = write("model", "earlier")
-    monkeypatch.setattr(np.lib.format, "write_array", full_disk)
-    with pytest.raises(InputError, match="No space left"):
-        awkward.save(path)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+@given(embeddings())
+def test_any_labels_and_numbers_survive_a_save(tmp_path_factory, embedding):
+    embedding.save(path := tmp_path_factory.getbasetemp() / "any.actlang")
+    loaded = actlang.load(path)
+    assert loaded.labels == embedding.labels
+    assert loaded.vectors.tobytes() == embedding.vectors.tobytes()
+
+
+@settings(max_examples=20)
+@example(Embedding(["\ud83d", "\0", "\x1c", "\x85"], np.eye(4)))
+@given(embeddings())
+def test_every_export_has_a_row_for_any_label(tmp_path_factory, embedding):
+    folder = tmp_path_factory.getbasetemp() / "any"
+    for path in (folder, folder / "vectors.txt", folder / "vectors.parquet"):
+        embedding.export(path)
+    keyed = KeyedVectors.load_word2vec_format(folder / "vectors.txt")
+    table = pd.read_parquet(folder / "vectors.parquet")
+    projector = np.loadtxt(folder / "vectors.tsv", np.float32, ndmin=2)
+    for vectors in (keyed.vectors, np.stack(table["vector"]), projector):
+        np.testing.assert_array_equal(vectors, embedding.vectors)
+    lines = (folder / "metadata.tsv").read_text("utf-8").splitlines()
+    assert [line.count("\t") for line in lines] == [1] * (len(embedding) + 1)
 
 
 def test_gensim_loads_the_word2vec_export(awkward, tmp_path):

@@ -3,30 +3,36 @@
 from __future__ import annotations
 
 import json
+import math
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from actlang.errors import InputError
-from actlang.files import PathLike, atomic
-from actlang.limits import MAX_FILE_HEADER_BYTES
+from actlang.files import PathLike, as_path, atomic
+from actlang.limits import MAX_FILE_HEADER_BYTES, MAX_NESTING
 
 VERSION = 1
 HEADER = "actlang.json"
 Arrays = dict[str, np.ndarray]
 DAMAGE = (
     zipfile.BadZipFile, ArithmeticError, AssertionError, AttributeError, EOFError, LookupError,
-    MemoryError, RuntimeError, SyntaxError, TypeError, ValueError,
+    RuntimeError, SyntaxError, TokenError, TypeError, ValueError,
 )  # fmt: skip
 
 
 def write_archive(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Arrays) -> None:
     """Write atomically. Equal contents give equal bytes."""
-    text = json.dumps({"kind": kind, "version": VERSION, **header}, default=np.generic.item)
+    header = {"kind": kind, "version": VERSION, **header}
+    try:
+        text = json.dumps(header, default=_plain_number)
+        _check_nesting(header)
+    except (RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot write {path}: {error}.") from error
     if len(text) > MAX_FILE_HEADER_BYTES:
         raise InputError(f"The labels take over {MAX_FILE_HEADER_BYTES:,} bytes, the limit.")
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
@@ -39,37 +45,69 @@ def write_archive(path: PathLike, kind: str, header: Mapping[str, Any], arrays: 
 @contextmanager
 def open_archive(path: PathLike) -> Iterator[tuple[dict[str, Any], Arrays]]:
     """Yield the header and the arrays. A fault met while using them is reported as damage."""
+    file = as_path(path)
     try:
-        with zipfile.ZipFile(Path(path).expanduser()) as archive:
+        with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             if any(member.compress_type != zipfile.ZIP_STORED for member in members):
                 raise ValueError("it is a compressed archive")
-            if sum(member.file_size for member in members) > Path(path).expanduser().stat().st_size:
+            if sum(member.file_size for member in members) > file.stat().st_size:
                 raise ValueError("it claims more data than it holds")
             if archive.getinfo(HEADER).file_size > MAX_FILE_HEADER_BYTES:
                 raise ValueError("its header is too large")
             header = json.loads(archive.read(HEADER))
+            _check_nesting(header)
             if header["version"] > VERSION:
                 raise InputError(
                     f"it has format version {header['version']}, and this actlang reads up to "
                     f"version {VERSION}. Upgrade actlang to open it."
                 )
             arrays = {
-                name.removesuffix(".npy"): np.lib.format.read_array(
-                    archive.open(name), allow_pickle=False
-                )
-                for name in archive.namelist()
-                if name != HEADER
+                member.filename.removesuffix(".npy"): _read_array(archive, member)
+                for member in members
+                if member.filename != HEADER
             }
         yield header, arrays
     except InputError as error:
         raise InputError(f"Cannot open {path}: {error}") from error
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise InputError(f"Cannot open {path}: it needs more memory than is free.") from error
     except DAMAGE as error:
+        cause = " ".join(str(error)[:300].split())
         raise InputError(
-            f"{path} is truncated, damaged or not an actlang file ({error})."
+            f"{path} is truncated, damaged or not an actlang file ({cause})."
         ) from error
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    """The shape must fill the member, which bounds the memory and has the checksum verified."""
+    with archive.open(member) as file:
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        if dtype.kind not in "biuf":
+            raise ValueError(f"{member.filename} does not hold numbers")
+        held = member.file_size - file.tell()
+        if math.prod(shape) * dtype.itemsize != held or max(shape, default=0) > member.file_size:
+            raise ValueError(f"{member.filename} claims the shape {shape} in {held:,} bytes")
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _check_nesting(header: Any) -> None:
+    level, containers = [header], (dict, list, tuple)
+    for _ in range(MAX_NESTING):
+        insides = (outer.values() if isinstance(outer, dict) else outer for outer in level)
+        level = [item for items in insides for item in items if isinstance(item, containers)]
+    if level:
+        raise ValueError(f"its header nests more than {MAX_NESTING} levels deep, the limit")
+
+
+def _plain_number(value: object) -> Any:
+    if not isinstance(value, np.generic):
+        raise TypeError(f"{value!r:.80} is not text, a number, or a list or dictionary of those")
+    return value.item()
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:

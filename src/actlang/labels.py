@@ -26,7 +26,7 @@ def as_label(value: object, depth: int = 0) -> Label:
         if depth >= MAX_LABEL_NESTING:
             raise InputError(f"A label may nest at most {MAX_LABEL_NESTING} levels deep.")
         return tuple(as_label(part, depth + 1) for part in value)
-    raise InputError(f"A label is text, a whole number or a tuple of those, not {value!r}.")
+    raise InputError(f"A label is text, a whole number or a tuple of those, not {value!r:.80}.")
 
 
 def label_text(label: Label) -> str:
@@ -75,7 +75,7 @@ class LabelIndex:
 def several(labels: Iterable[object]) -> Iterable[object]:
     """Guard against one text label being taken apart into its letters."""
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
-        raise InputError(f"Expected a list of labels, not {labels!r}.")
+        raise InputError(f"Expected a list of labels, not {labels!r:.80}.")
     return labels
 
 

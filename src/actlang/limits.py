@@ -8,12 +8,20 @@ MAX_SEQUENCE = 32
 MAX_LABEL_NESTING = 8
 MAX_NUMBERS = 2**30
 """Entries in one table of vectors, or in any other dense array made on request."""
+MAX_SPACE_NUMBERS = 2**24
+"""Numbers in one observation, such as an image."""
+MAX_ACTION_PARTS = 2**16
+"""Numbers in one action."""
+MAX_LINE_POINTS = 2**16
+"""Points in one line of a drawing."""
 MAX_LINE_BYTES = 2**25
 MAX_FILE_HEADER_BYTES = 2**30
 MAX_NESTING = 64
-"""Levels of elements in an XML file."""
+"""Levels of elements in an XML file, or of lists and objects in a saved file's header."""
 MAX_COLUMNS = 2000
 """Distinct attribute keys in an XES file."""
+MAX_GROWTH = 100
+"""How many times longer than an XES file its table may be, if the table is over 256 MiB."""
 MAX_ATTRIBUTES = 100
 """Columns of a table that are tried as attributes of episodes."""
 MIN_EVENTS = 10

@@ -21,13 +21,15 @@ from actlang.corpus.corpus import Corpus
 from actlang.corpus.paths import expand, open_bytes, open_text, suffix
 from actlang.corpus.strokes import STROKES, to_strokes
 from actlang.errors import InputError, check_choice, check_int
-from actlang.files import PathLike, atomic, make_folder
-from actlang.limits import MAX_LINE_BYTES
+from actlang.files import PathLike, as_path, atomic, make_folder
+from actlang.limits import MAX_LINE_BYTES, MAX_LINE_POINTS
 
 __all__ = ["STROKES", "download_quickdraw", "read_quickdraw"]
 
 DATA_SET = "https://storage.googleapis.com/quickdraw_dataset/full"
 ENDINGS = {"simplified": ".ndjson", "raw": ".ndjson", "binary": ".bin"}
+DOT = 1e-9
+"""A drawing no wider than this has no strokes."""
 _HEADER = struct.Struct("<Q2sbIH")  # key, country, recognised, time, pen strokes
 Drawing = tuple[str, list[np.ndarray]]
 """A key, and (points, 2) for each time that the pen was put down."""
@@ -54,8 +56,13 @@ def read_quickdraw(
         drawings += 1
         if not lines or (single_stroke and len(lines) > 1):
             continue
+        if max(map(len, lines)) > MAX_LINE_POINTS:
+            raise InputError(
+                f"Drawing {drawings:,} in {path} has a line of over {MAX_LINE_POINTS:,} points, "
+                "the limit."
+            )
         extent = np.ptp(np.concatenate(lines), axis=0).max()
-        for number, line in enumerate(lines if extent else []):
+        for number, line in enumerate(lines if extent > DOT else []):
             if len(strokes := to_strokes(line * (size / extent))):
                 episodes.append(strokes)
                 keys.append(f"{key}/{number}")
@@ -80,6 +87,10 @@ def _read(path: Path) -> Iterator[Drawing]:
 def _read_ndjson(path: Path) -> Iterator[Drawing]:
     with open_text(path, "utf-8") as file:
         for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), ""), 1):
+            if len(text) == MAX_LINE_BYTES:
+                raise InputError(
+                    f"Line {number} of {path} reaches the limit of {len(text):,} bytes."
+                )
             if not text.strip():
                 continue
             try:
@@ -131,7 +142,7 @@ def download_quickdraw(
     if not isinstance(category, str) or not re.fullmatch(r"[A-Za-z][A-Za-z -]{0,63}", category):
         raise InputError(f"A category is a name such as 'square' or 'hot dog', not {category!r}.")
     cache = cache or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "actlang/quickdraw"
-    target = make_folder(Path(cache) / form) / (category + ENDINGS[form])
+    target = make_folder(as_path(cache) / form) / (category + ENDINGS[form])
     if not target.is_file():
         with atomic(target) as temporary, temporary.open("wb") as file:
             file.writelines(_fetch(f"{url}/{form}/{urllib.parse.quote(target.name)}"))

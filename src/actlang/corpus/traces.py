@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import without_empty
 from actlang.corpus.paths import open_text
 from actlang.errors import InputError, listing
+from actlang.limits import MAX_ATTRIBUTES
 
 HEAD_CHARACTERS = 2**22
 SEARCH_DEPTH = 6
@@ -53,7 +54,9 @@ def read_traces(path: Path, options: Options) -> Corpus | None:
         return None
     if named := [role for role in ("time", "state", "reward") if options.named(role)]:
         raise InputError(f"A trace is read in the order of its messages: leave out {named[0]}=.")
-    names = list(dict.fromkeys(name for run in runs for name in run.fields))
+    # If each run has keys of its own, a column for every key would take quadratic memory.
+    uses = Counter(name for run in runs for name in run.fields)
+    names = [n for at, n in enumerate(uses) if at < MAX_ATTRIBUTES or 2 * uses[n] >= len(runs)]
     attributes = {name: [run.fields.get(name) for run in runs] for name in names}
     corpus = Corpus.from_episodes((run.calls for run in runs), attributes=attributes)
     ids = _ids(corpus, path, options)
@@ -70,6 +73,8 @@ def _values(text: str) -> Iterator[Any]:
             value, at = decoder.raw_decode(text, start.start())
         except ValueError as error:
             raise InputError(f"The file is not valid JSON: {error}.") from error
+        except RecursionError as error:
+            raise InputError("Its JSON nests too deeply.") from error
         yield value
 
 
@@ -91,13 +96,15 @@ def _runs(value: Any, fields: dict[str, Any], options: Options, depth: int) -> I
             yield from _sessions(value, fields, options)
         return
     if isinstance(value, dict):
-        fields = fields | _plain(value)
+        own = _plain(value)
         talks = {key: inner for key, inner in value.items() if _is_conversation(inner)}
         if options.action:
             talks = {key: talks[key] for key in options.named("action") if key in talks}
         if talks:
-            yield Run(_calls_of_record(talks, bool(options.action)), fields)
+            yield Run(_calls_of_record(talks, bool(options.action)), fields | own)
             return
+        if len(own) <= MAX_ATTRIBUTES:  # More are an index of the runs, and describe none of them.
+            fields = fields | own
     for inner in value.values() if isinstance(value, dict) else value:
         yield from _runs(inner, fields, options, depth - 1)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -17,7 +16,7 @@ from actlang.corpus.paths import open_bytes
 from actlang.corpus.staging import stage
 from actlang.corpus.table import Table, path_literal
 from actlang.errors import InputError
-from actlang.limits import MAX_COLUMNS, MAX_LINE_BYTES, MAX_NESTING
+from actlang.limits import MAX_COLUMNS, MAX_GROWTH, MAX_LINE_BYTES, MAX_NESTING
 from actlang.sql import Connection, scratch_folder
 
 CASE, ACTIVITY, TIME = "case:concept:name", "concept:name", "time:timestamp"
@@ -54,9 +53,9 @@ class _Flattener:
         self.columns = {CASE: "c0", ACTIVITY: "c1"}
         self.events = self.timed = self.empty = 0
         self._out = out
+        self._read = self._copied = 0
         self._open: list[str] = []
-        self._names: Counter[str] = Counter()
-        self._traces = 0
+        self._names: set[str] = set()
         self._trace: dict[str, str] = {}
         self._events: list[dict[str, str]] = []
 
@@ -66,6 +65,7 @@ class _Flattener:
         parser.StartDoctypeDeclHandler = _refuse_definitions
         try:
             while block := file.read(2**20):
+                self._read += len(block)
                 parser.Parse(block, False)
             parser.Parse(b"", True)
         except InputError:
@@ -96,10 +96,18 @@ class _Flattener:
     def _end(self, tag: str) -> None:
         if self._open.pop() != "trace" or len(self._open) != 1:
             return
-        self._traces += 1
-        name = self._trace.get("c0", "").strip() or f"trace {self._traces}"
-        self._names[name] += 1
-        self._trace["c0"] = name if self._names[name] == 1 else f"{name} (trace {self._traces})"
+        numbered = f"trace {len(self._names) + 1}"
+        name = self._trace.get("c0", "").strip() or numbered
+        while name in self._names:
+            name += f" ({numbered})"
+        self._names.add(name)
+        self._trace["c0"] = name
+        self._copied += len(json.dumps(self._trace)) * len(self._events)
+        if self._copied > max(2**28, MAX_GROWTH * self._read):
+            raise InputError(
+                f"With its traces' attributes on each event, it grows over {MAX_GROWTH}-fold, the "
+                "limit. Remove the longest attributes."
+            )
         self._out.writelines(json.dumps(event | self._trace) + "\n" for event in self._events)
         self.events += len(self._events)
         self.timed += sum(self.columns.get(TIME) in event for event in self._events)

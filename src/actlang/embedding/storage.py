@@ -9,9 +9,10 @@ import numpy as np
 from actlang.archive import Arrays, open_archive, write_archive
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.factors import Factors
-from actlang.errors import InputError
+from actlang.errors import InputError, check_float, check_int, check_seed
 from actlang.files import PathLike
 from actlang.labels import as_label
+from actlang.limits import MAX_NEGATIVES, MAX_SEQUENCE
 
 
 def save(embedding: Embedding, path: PathLike) -> None:
@@ -53,7 +54,30 @@ def unpack(header: dict[str, Any], arrays: Arrays) -> Embedding:
             float(header["offset"]),
             arrays["common"].astype(np.float32),
         )
+        _check_factors(factors)
+    if factors is not None or header["settings"].get("method") == "act2vec":
+        _check_settings(header["settings"])
     return Embedding(
         header["labels"], arrays["vectors"], frequencies=arrays.get("frequencies"),
         factors=factors, settings=header["settings"],
     )  # fmt: skip
+
+
+def _check_factors(factors: Factors) -> None:
+    numbers = (factors.actions, factors.contexts, factors.common, factors.offset)
+    if not all(np.isfinite(part).all() for part in numbers):
+        raise ValueError("its factors hold a value that is not a finite number")
+    _, dim = factors.actions.shape
+    if np.shape(factors.common) not in ((), (dim,)):
+        raise ValueError("its factors do not fit together")
+
+
+def _check_settings(settings: dict[str, Any]) -> None:
+    """`loss`, `extend` and `evaluate` fit again with these."""
+    if lacking := {"window", "context", "given_state", "overlap", "subsample"} - settings.keys():
+        raise ValueError(f"it lacks the setting {min(lacking)!r}")
+    check_int("negatives", settings["negatives"], 1, MAX_NEGATIVES)
+    check_int("ngram", settings["ngram"], 1, MAX_SEQUENCE)
+    check_int("min_count", settings["min_count"], 1)
+    check_float("l2", settings["l2"], 0, np.inf)
+    check_seed(settings["seed"])

@@ -57,10 +57,10 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         if isinstance(sequences, Iterable):
             if shorter:
                 raise InputError("shorter goes with a length, not with a list of sequences.")
-            listed = [tuple(several(s)) for s in itertools.islice(sequences, MAX_MACROS + 1)]
-            check_int("The number of sequences", len(listed), 1, MAX_MACROS)
-            for sequence in listed:
-                check_int("The length of a sequence", len(sequence), 1, MAX_SEQUENCE)
+            listed = [
+                _bounded("The length of a sequence", several(sequence), MAX_SEQUENCE)
+                for sequence in _bounded("The number of sequences", sequences, MAX_MACROS)
+            ]
             numbers = iter(inner.find(list(itertools.chain(*listed))).tolist())
             self._plans = [tuple(itertools.islice(numbers, len(s))) for s in listed]
             if len(set(self._plans)) < len(listed):
@@ -143,3 +143,12 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
                 break
         info = {**info, "macro_steps": steps, "macro_reward": plain}
         return observation, total, terminated, truncated, info
+
+
+def _bounded(what: str, items: Iterable[Any], most: int) -> tuple[Any, ...]:
+    """The items, of which there may be no end."""
+    taken = tuple(itertools.islice(items, most + 1))
+    if not 1 <= len(taken) <= most:
+        found = "more" if taken else "0"
+        raise InputError(f"{what} must be from 1 to {most:,}, not {found}.")
+    return taken

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ class Recording:
     def __init__(self, observations: Observations, actions: Actions, capacity: int) -> None:
         self._observations, self._actions = observations, actions
         shape = (capacity,) if observations.discrete else (capacity, observations.size)
-        if np.prod(shape) > MAX_NUMBERS:
-            raise InputError(
-                f"{capacity:,} states would exceed the limit of {MAX_NUMBERS:,} numbers."
-            )
+        for what, numbers in ("states", math.prod(shape)), ("actions", capacity * actions.width):
+            if numbers > MAX_NUMBERS:
+                raise InputError(
+                    f"{capacity:,} {what} would exceed the limit of {MAX_NUMBERS:,} numbers."
+                )
         self.states = np.zeros(shape, np.int32 if observations.discrete else np.float32)
         self.next_states = np.zeros_like(self.states)
         self.actions = np.zeros(

@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from actlang.corpus.corpus import Corpus
-from actlang.errors import InputError
+from actlang.errors import InputError, check_int
 from actlang.labels import Label, LabelIndex
-from actlang.limits import MAX_ACTIONS
+from actlang.limits import MAX_ACTION_PARTS, MAX_ACTIONS, MAX_SPACE_NUMBERS
 
 LEAVES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
 MAX_FLAT_OBSERVATION = 4096
@@ -19,6 +19,37 @@ MAX_FLAT_OBSERVATION = 4096
 
 def describe(space: Space) -> dict[str, Any]:
     """A space as JSON values. An unsupported one is refused by name."""
+    description = _describe(space)
+    _check_size(description)
+    return description
+
+
+def rebuild(description: dict[str, Any]) -> Any:
+    """The inverse of `describe`."""
+    _check_size(description)
+    return _rebuild(description)
+
+
+def _check_size(description: dict[str, Any]) -> None:
+    check_int("The count of numbers in a space", _numbers(description), 1, MAX_SPACE_NUMBERS)
+
+
+def _numbers(d: dict[str, Any]) -> int:
+    match d["kind"]:
+        case "Tuple":
+            return sum(map(_numbers, d["parts"]))
+        case "Dict":
+            return sum(_numbers(part) for _, part in d["parts"])
+        case "Discrete":
+            return 1
+        case "MultiDiscrete":
+            return np.size(d["nvec"])
+    sides = np.ravel(d["shape" if d["kind"] == "Box" else "n"]).tolist()
+    check_int("The number of a space's axes", len(sides), 0, 32)
+    return math.prod(check_int("The length of a space's axis", side, 1) for side in sides)
+
+
+def _describe(space: Space) -> dict[str, Any]:
     if isinstance(space, spaces.Discrete):
         return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
     if isinstance(space, spaces.MultiDiscrete):
@@ -37,18 +68,16 @@ def describe(space: Space) -> dict[str, Any]:
             "dtype": str(space.dtype),
         }
     if isinstance(space, spaces.Tuple):
-        return {"kind": "Tuple", "parts": [describe(part) for part in space]}
+        return {"kind": "Tuple", "parts": [_describe(part) for part in space]}
     if isinstance(space, spaces.Dict):
-        return {"kind": "Dict", "parts": [(key, describe(part)) for key, part in space.items()]}
+        return {"kind": "Dict", "parts": [(key, _describe(part)) for key, part in space.items()]}
     raise InputError(
         f"{type(space).__name__} spaces are not supported. Use Discrete, MultiDiscrete, "
         "MultiBinary or Box or, for observations, a Tuple or Dict of those."
     )
 
 
-def rebuild(description: dict[str, Any]) -> Any:
-    """The inverse of `describe`."""
-    d = description
+def _rebuild(d: dict[str, Any]) -> Any:
     match d["kind"]:
         case "Discrete":
             return spaces.Discrete(d["n"], start=d["start"])
@@ -57,13 +86,24 @@ def rebuild(description: dict[str, Any]) -> Any:
         case "MultiBinary":
             return spaces.MultiBinary(d["n"])
         case "Box":
-            if math.prod(d["shape"]) > MAX_ACTIONS:
-                raise ValueError("a space is too large")
             low, high = (np.full(d["shape"], d[end], d["dtype"]) for end in ("low", "high"))
             return spaces.Box(low, high, dtype=d["dtype"])
         case "Tuple":
-            return spaces.Tuple(map(rebuild, d["parts"]))
-    return spaces.Dict([(key, rebuild(part)) for key, part in d["parts"]])
+            return spaces.Tuple(map(_rebuild, d["parts"]))
+    return spaces.Dict([(key, _rebuild(part)) for key, part in d["parts"]])
+
+
+def blank(space: Any) -> Any:
+    """A value shaped like those of a space: zeros, and the last of each set of choices."""
+    if isinstance(space, spaces.Discrete):
+        return space.start + (space.n - 1)
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start + (space.nvec - 1)
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(blank, space))
+    if isinstance(space, spaces.Dict):
+        return {key: blank(part) for key, part in space.items()}
+    return np.zeros(space.shape, space.dtype)
 
 
 class Observations:
@@ -143,18 +183,20 @@ class Actions:
             )
         self.space, self.continuous = space, isinstance(space, spaces.Box)
         self.single = isinstance(space, spaces.Discrete)
-        self.width = math.prod(space.shape)
+        self.width = check_int(
+            "The count of numbers in an action", math.prod(space.shape), 1, MAX_ACTION_PARTS
+        )
         self.start = np.ravel(getattr(space, "start", np.zeros(self.width, int)))
         sizes = space.n if self.single else getattr(space, "nvec", np.full(self.width, 2))
         self.sizes = np.ravel(sizes).astype(np.int64)
         """(width,): the number of choices in each part of a discrete action."""
         self.firsts = self.sizes.cumsum() - self.sizes
         """(width,): where each part starts in a mask."""
-        self.count = math.inf if self.continuous else math.prod(self.sizes.tolist())
         if self.continuous and not (space.is_bounded() and space.dtype.kind == "f"):
             raise InputError(f"A Box action space must be of floats, with finite bounds: {space}.")
         if self.sizes.max() > MAX_ACTIONS:
             raise InputError(f"{space} is over the limit of {MAX_ACTIONS:,} choices.")
+        self.count = math.inf if self.continuous else math.prod(self.sizes.tolist())
 
     def native(self, plain: np.ndarray) -> np.ndarray:
         """A plain batch, (n, width), as the environment's own actions."""

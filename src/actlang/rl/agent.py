@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextvars import copy_context
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import gymnasium
@@ -21,11 +23,11 @@ from actlang.embedding.placing import place
 from actlang.errors import InputError, check_int
 from actlang.files import PathLike, check_writable
 from actlang.gym.making import MakeEnv, candidate_mask, make, make_several
-from actlang.gym.spaces import describe, rebuild
+from actlang.gym.spaces import blank, describe, rebuild
 from actlang.progress import progress_bar
 from actlang.rl.decoders import as_features
 from actlang.rl.joint import fit_joint
-from actlang.rl.weights import pack_weights, restore_weights
+from actlang.rl.weights import no_larger_than, pack_weights, restore_weights
 
 CHECKPOINT_SECONDS = 60
 
@@ -181,7 +183,8 @@ class Agent(ABC):
             "setup": setup, "weights": weights, "steps": self.steps, "notes": self.notes,
         }  # fmt: skip
         arrays = under("setup", setup_arrays) | under("weights", weight_arrays)
-        write_archive(path, "agent", header, arrays | {"episodes": np.array(self.episodes)})
+        arrays["episodes"] = np.array(self.episodes, float)
+        write_archive(path, "agent", header, arrays)
 
     @staticmethod
     def load(path: PathLike, make_env: MakeEnv | None = None, *, device: str = "cpu") -> Any:
@@ -190,20 +193,29 @@ class Agent(ABC):
         with open_archive(path) as (header, arrays):
             if header["kind"] != "agent":
                 raise InputError(f"it holds an {header['kind']}. Open it with actlang.load.")
-            saved = tuple(map(rebuild, header["spaces"]))
+            observations, actions = header["spaces"]
+            saved = rebuild(observations), rebuild(actions)
             if env is not None and list(map(describe, saved)) != list(
                 map(describe, given := (env.observation_space, env.action_space))
             ):
                 raise InputError(f"it was trained on the spaces {saved}, not {given}.")
-            agent = Agent.kinds[header["agent"]]._unpack(
-                make_env or _Absent(*saved), header["setup"], within("setup", arrays), device
-            )
+            setup, weights = within("setup", arrays), within("weights", arrays)
+            # An environment may have networks of its own, so it is made outside the bound.
+            maker = partial(copy_context().run, make, make_env or _Absent(*saved))
+            with no_larger_than(weights):
+                agent = Agent.kinds[header["agent"]]._unpack(maker, header["setup"], setup, device)
             model = agent.model
-            restore_weights(model, header["weights"], within("weights", arrays))
-            model.num_timesteps, agent.notes = int(header["steps"]), dict(header["notes"])
-            agent.episodes = [(int(step), value) for step, value in arrays["episodes"].tolist()]
-        if isinstance(model, OffPolicyAlgorithm):
-            model.learning_starts += model.num_timesteps  # The replay buffer fills again first.
+            restore_weights(model, header["weights"], weights)
+            learned = (part.detach().cpu().numpy() for part in model.policy.parameters())
+            if not all(np.isfinite(part).all() for part in (*setup.values(), *learned)):
+                raise InputError("its weights hold a value that is not a finite number.")
+            model.num_timesteps = check_int("its steps", header["steps"], 0, 2**62)
+            agent.notes = dict(header["notes"])
+            agent.episodes = [(int(step), float(r)) for step, r in arrays["episodes"].tolist()]
+            if isinstance(model, OffPolicyAlgorithm):
+                model.learning_starts += model.num_timesteps  # The replay buffer fills again first.
+            # Parts that do not fit together show here, and not at the caller's first step.
+            agent.predict(blank(saved[0]), deterministic=True)
         return agent
 
     @abstractmethod
