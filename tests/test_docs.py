@@ -14,11 +14,12 @@ import pytest
 
 from actlang import rl
 from actlang.corpus import quickdraw
+from actlang.rl import warm_start
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-MOST_STEPS, MOST_DQN_STEPS = 5000, 600
+MOST_STEPS, MOST_DQN_STEPS, MOST_WARM_UP_STEPS = 5000, 600, 100
 # A visit takes one action of each kind, in this order.
 KINDS = {
     "arrive": ["open", "follow ad"],
@@ -84,6 +85,7 @@ def stand_ins(tmp_path, monkeypatch):
 
     monkeypatch.setattr(rl, "train", short_train)
     monkeypatch.setattr(rl.Agent, "learn", short_learn)
+    monkeypatch.setattr(warm_start, "STEPS", MOST_WARM_UP_STEPS)
     presses = [pygame.event.Event(pygame.KEYDOWN, key=k) for k in (pygame.K_UP, pygame.K_ESCAPE)]
     monkeypatch.setattr(pygame.event, "get", lambda: presses)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
