@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.manifold import trustworthiness
 
 from actlang import Embedding, InputError
+from actlang.embedding import geometry
 
 
 @pytest.fixture
@@ -65,6 +67,25 @@ def test_clusters_and_projections_keep_blobs_apart(method):
     embedding = Embedding(range(45), np.eye(6)[blobs] + noise)
     assert embedding.clusters(3).tolist() == blobs.tolist()
     assert Embedding(range(45), embedding.project(method)).clusters(3).tolist() == blobs.tolist()
+
+
+def test_exact_tsne_keeps_neighbours_as_well_as_scikit_learn(monkeypatch):
+    random = np.random.default_rng(0)
+    vectors = random.normal(random.normal(size=(12, 8))[np.arange(300) % 12], 0.6)
+    embedding = Embedding(range(300), vectors)
+    exact = trustworthiness(vectors, embedding.project("tsne"))
+    monkeypatch.setattr(geometry, "EXACT_TSNE_ROWS", 0)
+    assert exact > trustworthiness(vectors, embedding.project("tsne")) - 0.005
+    assert exact > trustworthiness(vectors, embedding.project("pca")) + 0.03
+
+
+@pytest.mark.parametrize("size", [4, 200])
+def test_tsne_takes_equal_vectors(size):
+    kinds = np.arange(size) % 2
+    points = Embedding(range(size), np.eye(3)[kinds]).project("tsne")
+    distances = cdist(points, points)
+    same = kinds[:, None] == kinds
+    assert distances[same].max() < distances[~same].min()
 
 
 def test_controls_and_normalising():

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import itertools
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from actlang.analysis.usage import as_corpus, usage
+from actlang.analysis.usage import as_corpus, totals
 from actlang.corpus.columns import matching
 from actlang.corpus.corpus import Corpus
 from actlang.display import html_table
@@ -104,6 +105,7 @@ def compare(corpus: Corpus | Any, by: str, *, n: int | None = None) -> Compariso
     that many differences, the most certain.
     """
     corpus = as_corpus(corpus)
+    n = None if n is None else check_int("n", n, 1)
     known = attributes_of(corpus)
     names = list(known)
     if not (found := matching(str(by), names)):
@@ -114,25 +116,32 @@ def compare(corpus: Corpus | Any, by: str, *, n: int | None = None) -> Compariso
             "A column is an attribute only if no episode has two values in it."
         )
     by = names[found[0]]
-    values, codes = categories(known[by])
+    return compare_groups(corpus, by, *categories(known[by]), n)
+
+
+def compare_groups(
+    corpus: Corpus, by: str, values: list[str], codes: np.ndarray, n: int | None
+) -> Comparison:
+    """`compare`, for an attribute whose `categories` are already known."""
     sizes = np.bincount(codes[codes >= 0], minlength=len(values))
     groups = np.flatnonzero(np.minimum(sizes, sizes.sum() - sizes) >= SMALLEST_GROUP).tolist()
     if not groups:
         raise InputError(f"{by!r} gives no two groups of {SMALLEST_GROUP} or more episodes.")
     groups = groups[:1] if len(values) == 2 else groups
 
-    counts, lengths = usage(corpus)[codes >= 0], corpus.lengths[codes >= 0]
-    used = np.flatnonzero(np.bincount(counts.indices) >= SMALLEST_GROUP)
-    shares = sparse.diags_array(1 / np.maximum(lengths, 1)) @ counts[:, used]
-    table = sparse.hstack([sparse.csr_array(lengths[:, None] * 1.0), shares.sign(), shares]).tocsr()
+    found = totals(corpus, codes, len(values))
+    used = np.flatnonzero(found.episodes.sum(axis=0) >= SMALLEST_GROUP)
+    uses, shares, squares = (sums[:, used] for sums in found[1:])
+    lengths = [np.bincount(codes + 1, corpus.lengths**p, len(values) + 1)[1:] for p in (1.0, 2.0)]
+    moments = np.stack([np.c_[lengths[0], uses, shares], np.c_[lengths[1], uses, squares]], 1)
     texts = [label_text(corpus.labels[code]) for code in used]
     measures = [("length", ""), *((kind, text) for kind in ("use", "share") for text in texts)]
 
-    figures = np.hstack([_intervals(table, codes[codes >= 0] == g, len(groups)) for g in groups])
-    bounds = np.tile([np.inf if kind == "length" else 1 for kind, _ in measures], len(groups))
+    figures = np.hstack([_intervals(moments, sizes, group, len(groups)) for group in groups])
+    bounds = np.tile(np.r_[np.inf, np.ones(2 * len(used))], len(groups))
     figures[2:4] = np.clip(figures[2:4], -bounds, bounds)
     differences = []
-    for at in np.argsort(-figures[-1], kind="stable")[: n and check_int("n", n, 1)].tolist():
+    for at in np.argsort(-figures[-1], kind="stable")[:n].tolist():
         group, measure = divmod(at, len(measures))
         row = figures[:-1, at].tolist()
         differences.append(Difference(values[groups[group]], *measures[measure], *row))
@@ -144,22 +153,25 @@ def attributes_of(corpus: Corpus) -> dict[str, np.ndarray]:
     """The corpus's attributes, and each episode's total reward if it has rewards."""
     found = dict(corpus.attributes)
     if corpus.rewards is not None:
-        totals = np.bincount(corpus.episode_of_event(), corpus.rewards, len(corpus))
-        found.setdefault(TOTAL_REWARD, np.char.mod("%.6g", totals).astype(object))
+        sums = np.bincount(corpus.episode_of_event(), corpus.rewards, len(corpus))
+        distinct, codes = np.unique(sums, return_inverse=True)
+        found.setdefault(TOTAL_REWARD, np.char.mod("%.6g", distinct).astype(object)[codes])
     return found
 
 
 def categories(values: np.ndarray) -> tuple[list[str], np.ndarray]:
     """At most twelve names, the most frequent first, and a code for each value; -1 for None."""
-    listed = values.tolist()
-    counts = Counter(value for value in listed if value is not None)
-    if len(counts) > MOST_VALUES:
+    known: defaultdict[Any, int] = defaultdict(itertools.count().__next__, {None: -1})
+    codes = np.fromiter(map(known.__getitem__, values.tolist()), int, len(values))
+    names = list(known)[1:]
+    pooled = len(names) > MOST_VALUES
+    if pooled:
         with suppress(ValueError):
-            return _halves(np.array([np.nan if v is None else float(v) for v in listed]))
-    names = [name for name, _ in counts.most_common(MOST_VALUES - (len(counts) > MOST_VALUES))]
-    codes = {None: -1} | {name: code for code, name in enumerate(names)}
-    found = np.array([codes.get(value, len(names)) for value in listed], int)
-    return names + ["(other)"] * (len(counts) > MOST_VALUES), found
+            return _halves(np.array([*map(float, names), np.nan])[codes])
+    kept = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: MOST_VALUES - pooled]
+    places = np.append(np.full(len(names), len(kept)), -1)
+    places[kept] = np.arange(len(kept))
+    return [names[code] for code in kept] + ["(other)"] * pooled, places[codes]
 
 
 def _halves(numbers: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -168,21 +180,25 @@ def _halves(numbers: np.ndarray) -> tuple[list[str], np.ndarray]:
     return [f"over {cut:g}", f"up to {cut:g}"], np.where(np.isnan(numbers), -1, numbers <= cut)
 
 
-def _intervals(table: sparse.csr_array, inside: np.ndarray, repeats: int) -> list[np.ndarray]:
-    """Each column's mean inside and outside, a Bonferroni interval, and difference over margin.
+def _intervals(
+    moments: np.ndarray, sizes: np.ndarray, group: int, repeats: int
+) -> list[np.ndarray]:
+    """Each measure's mean inside and outside, a Bonferroni interval, and difference over margin.
 
+    `moments` is (groups, 2, measures): sums of the measures and of their squares.
     Welch's variance is too small when a small group happens to lack a rare action, and the pooled
     one when the small group is the more varied. The larger of the two is safe in both cases.
     """
 
-    def moments(rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-        mean, size = rows.mean(axis=0), rows.shape[0]
-        return mean, np.maximum(rows.multiply(rows).mean(axis=0) - mean**2, 0) * size / (size - 1)
+    def spread(sums: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        mean, square = sums / size
+        return mean, np.maximum(square - mean**2, 0) * size / (size - 1)
 
-    (a, a_variance), (b, b_variance) = moments(table[inside]), moments(table[~inside])
-    m, n = np.count_nonzero(inside), np.count_nonzero(~inside)
-    tail = 1 - 0.025 / (table.shape[1] * repeats)
+    inside, outside = moments[group], np.delete(moments, group, axis=0).sum(axis=0)
+    m, n = sizes[group], sizes.sum() - sizes[group]
+    (a, a_variance), (b, b_variance) = spread(inside, m), spread(outside, n)
+    tail = 1 - 0.025 / (len(a) * repeats)
     welch = np.sqrt(a_variance / m + b_variance / n) * special.stdtrit(min(m, n) - 1, tail)
-    pooled = np.sqrt(moments(table)[1] * (1 / m + 1 / n)) * special.ndtri(tail)
+    pooled = np.sqrt(spread(inside + outside, m + n)[1] * (1 / m + 1 / n)) * special.ndtri(tail)
     margin = np.maximum(welch, pooled) + 1e-9
     return [a, b, a - b - margin, a - b + margin, np.abs(a - b) / margin]

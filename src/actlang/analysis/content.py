@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from actlang.analysis import episodes, layout
-from actlang.analysis.comparison import MOST_VALUES, attributes_of, categories, compare
+from actlang.analysis.comparison import MOST_VALUES, attributes_of, categories, compare_groups
 from actlang.analysis.evaluation import STABLE, Evaluation
 from actlang.analysis.explanation import END, RELATIONS, START, Evidence, Side
 from actlang.analysis.layout import Colouring
-from actlang.analysis.neighbours import nearest_others, pair_cosines
-from actlang.analysis.usage import codes_of_rows, rare_actions, tokens_for, usage
+from actlang.analysis.neighbours import pair_cosines
+from actlang.analysis.usage import codes_of_rows, rare_actions, tokens_for, totals
 from actlang.corpus.corpus import Corpus
 from actlang.embedding import geometry
 from actlang.embedding.embedding import Embedding
+from actlang.embedding.search import nearest_others
 from actlang.errors import InputError
 from actlang.labels import label_text
 from actlang.limits import MIN_EVENTS, PAGE_ACTIONS, PAGE_ATTRIBUTES, PAGE_EPISODES, PAGE_STEPS
@@ -85,7 +86,7 @@ class Content:
         """The map of episodes, each one's steps, and the most unusual."""
         corpus, embedding = self._corpus, self._embedding
         assert corpus is not None
-        steps = replace(episodes.steps_for(corpus, embedding), episode_ids=corpus.episode_ids)
+        steps = self._steps
         surprise = episodes.surprise(steps)
         odd = [one.episode for one in episodes.rank(steps, surprise, UNUSUAL)]
         others = np.random.default_rng(self._seed).permutation(len(corpus))
@@ -121,13 +122,20 @@ class Content:
     def comparisons(self) -> list[dict[str, Any]]:
         """One for each attribute, those with the most differences first."""
         found = []
-        for name in self._attributes:
+        for name, (values, codes, _) in self._attributes.items():
+            assert self._corpus is not None
             with suppress(InputError):
-                found.append(compare(self._corpus, name, n=12))
+                found.append(compare_groups(self._corpus, name, values, codes, 12))
         return [
             {"by": one.by, "verdict": one.verdict, "header": one.HEADER, "rows": one.table()}
             for one in sorted(found, key=lambda one: -one.clear / one.tested)
         ]
+
+    @cached_property
+    def _steps(self) -> Corpus:
+        assert self._corpus is not None
+        steps = episodes.steps_for(self._corpus, self._embedding)
+        return replace(steps, episode_ids=self._corpus.episode_ids)
 
     def _refer(self, labels: Any, codes: np.ndarray) -> list[int]:
         """The position in `names` of each code's label; a code of -1 stays."""
@@ -167,13 +175,9 @@ class Content:
 
     def _action_colours(self) -> dict[str, Colouring]:
         """For each attribute, the group of episodes that an action belongs to, if any."""
-        assert self._corpus is not None
-        steps = episodes.steps_for(self._corpus, self._embedding)
-        codes = codes_of_rows(steps, self._embedding)[self._rows]
-        counts, colours = usage(steps), {}
+        codes, colours = codes_of_rows(self._steps, self._embedding)[self._rows], {}
         for name, (values, groups, _) in self._attributes.items():
-            member = sparse.csr_array(groups == np.arange(len(values))[:, None], dtype=float)
-            rates = (member @ counts).toarray()
+            rates = totals(self._steps, groups, len(values)).events
             rates = (rates / np.maximum(rates.sum(axis=1, keepdims=True), 1))[:, codes]
             own = (rates.max(axis=0) > MOSTLY * rates.sum(axis=0)) & (codes >= 0)
             if own.any():
@@ -188,8 +192,10 @@ def _usable_attributes(corpus: Corpus) -> dict[str, Colouring]:
     for name, values in attributes_of(corpus).items():
         names, codes = categories(values)
         scattered = 2 * np.sum(codes == MOST_VALUES - 1) > np.sum(codes >= 0)
-        if 1 < len(names) <= len(corpus) / 2 and not scattered and len(usable) < PAGE_ATTRIBUTES:
+        if 1 < len(names) <= len(corpus) / 2 and not scattered:
             usable[name] = Colouring(names, codes)
+        if len(usable) == PAGE_ATTRIBUTES:
+            break
     return usable
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from actlang.analysis.order import pieces, step_surprises
+from actlang.analysis.order import SURPRISING, pieces, step_surprises
 from actlang.analysis.usage import as_corpus, usage
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.ngrams import ngrams
@@ -20,8 +20,6 @@ from actlang.labels import Label, label_text
 
 STRETCH_ODDS = 0.05
 """The weight of "some stretch is out of order" beside "the whole episode is"."""
-SURPRISING = 0.7
-"""A step is a surprise if it is under half as likely as at random."""
 MOST_GROUPS = 6
 
 
@@ -36,7 +34,7 @@ def episode_vectors(corpus: Corpus | Any, embedding: Embedding) -> np.ndarray:
     vectors = embedding.select(steps.labels, missing="zero").vectors
     if not vectors.any():
         raise InputError("The embedding and the log have no action in common.")
-    return unit(usage(steps).log1p() @ vectors).astype(np.float32)
+    return unit(usage(steps).log1p() @ vectors)
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def group_episodes(
     """Cluster episode vectors by k-means, into at most six groups unless `k` is given."""
     corpus = as_corpus(corpus)
     groups = clusters(episode_vectors(corpus, embedding), k, MOST_GROUPS, seed)
-    present = usage(corpus).sign()
+    present = usage(corpus).sign().astype(float).tocsr()
     overall, typical = present.mean(axis=0), []
     for group in range(groups.max() + 1):
         excess = present[groups == group].mean(axis=0) - overall
@@ -79,7 +77,7 @@ class Surprise(NamedTuple):
     steps: np.ndarray
     """(events,): the same for each step alone."""
     usual: np.ndarray
-    """(events,): of the actions still to come, the code of the one that usually comes there."""
+    """(events,): at a surprise, the code of the action still to come that usually comes there."""
 
 
 def surprise(corpus: Corpus | Any) -> Surprise:
@@ -89,12 +87,11 @@ def surprise(corpus: Corpus | Any) -> Surprise:
     """
     corpus = as_corpus(corpus)
     units = corpus if len(corpus) > 1 else pieces(corpus)
-    everything = np.ones(len(units), bool)
-    (one, usual_by_one), (two, usual_by_two) = (
-        step_surprises(corpus.actions, units.lengths, everything, everything, *distances)
-        for distances in ((1,), (1, 2))
-    )
-    steps, usual = (one + two) / 2, np.where(one >= two, usual_by_one, usual_by_two)
+    usual, by_two = corpus.actions.astype(np.int32), corpus.actions.astype(np.int32)
+    one = step_surprises(corpus.actions, units.lengths, (1,), usual=usual)
+    two = step_surprises(corpus.actions, units.lengths, (1, 2), usual=by_two)
+    np.copyto(usual, by_two, where=two > one)
+    steps = (one + two) / 2
     return Surprise(_log_odds(steps, corpus.offsets), steps, usual)
 
 
@@ -142,7 +139,8 @@ class Unusual:
 def unusual(corpus: Corpus | Any, n: int = 10) -> list[Unusual]:
     """The `n` episodes of most surprising order. Those without a surprising step are not listed."""
     corpus = as_corpus(corpus)
-    return rank(corpus, surprise(corpus), check_int("n", n, 1))
+    check_int("n", n, 1)
+    return rank(corpus, surprise(corpus), n)
 
 
 def worst_step(steps: np.ndarray) -> int | None:
@@ -153,15 +151,18 @@ def worst_step(steps: np.ndarray) -> int | None:
 
 def rank(corpus: Corpus, found: Surprise, n: int) -> list[Unusual]:
     """`unusual`, from scores that are already known."""
-    odd = np.bincount(corpus.episode_of_event(), found.steps > SURPRISING, len(corpus)) > 0
+    odd = np.zeros(len(corpus), bool)
+    filled = corpus.lengths > 0
+    odd[filled] = np.maximum.reduceat(found.steps, corpus.offsets[:-1][filled]) > SURPRISING
     order = np.argsort(-found.episodes, kind="stable")
     ranked = []
     for episode in order[odd[order]][:n].tolist():
         start, stop = corpus.offsets[episode : episode + 2]
         step = worst_step(found.steps[start:stop])
         assert step is not None
-        actions: list[Any] = [None, *corpus[episode]]
-        name = corpus.episode_id(episode)
-        score, usual = float(found.episodes[episode]), corpus.labels[found.usual[start + step]]
-        ranked.append(Unusual(episode, name, score, step, actions[step + 1], actions[step], usual))
+        at = start + step
+        action, usual = corpus.labels[corpus.actions[at]], corpus.labels[found.usual[at]]
+        after = corpus.labels[corpus.actions[at - 1]] if step else None
+        name, score = corpus.episode_id(episode), float(found.episodes[episode])
+        ranked.append(Unusual(episode, name, score, step, action, after, usual))
     return ranked

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -14,7 +15,7 @@ from actlang.act2vec.fit import fit
 from actlang.act2vec.scoring import loss
 from actlang.analysis import wording
 from actlang.analysis.neighbours import Purity, purity, stability
-from actlang.analysis.order import OrderTest, order_tests, pieces
+from actlang.analysis.order import VERDICT_DISTANCES, OrderTest, order_tests, pieces
 from actlang.analysis.usage import as_corpus, rare_actions, tokens_for
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import shuffle
@@ -24,7 +25,6 @@ from actlang.errors import InputError, check_int, check_seed
 from actlang.labels import Label, label_text
 from actlang.progress import progress_bar
 
-VERDICT_DISTANCES = 3
 WIDEST_WINDOW = 5
 DIMS = (2, 4, 8, 16, 32, 64, 128)
 NEARLY_BEST = 0.98
@@ -121,29 +121,22 @@ def evaluate(
         raise InputError("evaluate needs an embedding that fit() made, or none.")
     scores = {} if labels is None else {"purity": purity(embedding, labels)}
     units = pieces(corpus)
-    splits = [
-        [units.select(half) for half in np.array_split(random.permutation(len(units)), 2)]
-        for _ in range(resamples)
-    ]
-    train, held = splits[0]
+    splits = [np.array_split(random.permutation(len(units)), 2) for _ in range(resamples)]
+    train, held = map(units.select, splits[0])
     reach = WIDEST_WINDOW if suggest else VERDICT_DISTANCES
     order = tuple(order_tests(train, held, range(1, reach + 1), seed))
 
     fits = 2 * resamples + 1 + suggest * len(DIMS) + len(scores)
     with progress_bar("Evaluating", fits) as advance:
         refits = _Refits(embedding, held, advance)
-        models = [refits.fit(half) for split in splits for half in split]
-        losses = refits.losses(models[0], refits.fit(train, shuffled=True))
-        dim = refits.best_dim(train, losses["frequency"]) if suggest and losses else None
+        model = refits.fit(train)
+        losses = refits.losses(model, refits.fit(train, shuffled=True))
+        dim = refits.best_dim(train, losses) if suggest and losses else None
         if scores and (control := refits.fit(corpus, shuffled=True)) is not None:
             scores["shuffled_purity"] = purity(control, labels)
+        parts = itertools.chain([held], map(units.select, itertools.chain(*splits[1:])))
+        halves = tuple(map(refits.vectors, itertools.chain([model], map(refits.fit, parts))))
 
-    halves = tuple(
-        np.zeros_like(embedding.vectors)
-        if model is None
-        else model.select(embedding.labels, missing="zero").vectors
-        for model in models
-    )
     rare, seen = rare_actions(tokens_for(corpus, embedding), embedding)
     return Evaluation(
         order=order, losses=losses, stability=_stability(embedding, halves, rare, seen),
@@ -161,7 +154,7 @@ def is_act2vec(embedding: Embedding) -> bool:
 class _Refits:
     """Fits to parts of a log with an embedding's settings, and their loss on held-out episodes."""
 
-    def __init__(self, embedding: Embedding, held: Corpus, advance: Any) -> None:
+    def __init__(self, embedding: Embedding, held: Corpus, advance: Callable[[int], None]) -> None:
         self._embedding, self._held, self._advance = embedding, held, advance
 
     def fit(self, part: Corpus, *, shuffled: bool = False, dim: int = 0) -> Embedding | None:
@@ -180,6 +173,12 @@ class _Refits:
         finally:
             self._advance(1)
 
+    def vectors(self, model: Embedding | None) -> np.ndarray:
+        """With rows as in the embedding, and zero for the actions that the model lacks."""
+        if model is None:
+            return np.zeros_like(self._embedding.vectors)
+        return model.select(self._embedding.labels, missing="zero").vectors
+
     def loss(self, model: Embedding | None) -> float:
         """NaN if there is no model, or if it knows none of the held-out pairs."""
         with suppress(InputError):
@@ -196,12 +195,15 @@ class _Refits:
         }
         return found if np.isfinite(list(found.values())).all() else {}
 
-    def best_dim(self, train: Corpus, baseline: float) -> int | None:
+    def best_dim(self, train: Corpus, losses: Mapping[str, float]) -> int | None:
         """The smallest dimension with nearly the best gain, going up while the gain grows."""
         gains: dict[int, float] = {}
         for dim in DIMS:
             earlier = max(gains.values(), default=0)
-            gains[dim] = baseline - self.loss(self.fit(train, dim=dim))
+            known = dim == self._embedding.dim
+            gains[dim] = losses["frequency"] - (
+                losses["real"] if known else self.loss(self.fit(train, dim=dim))
+            )
             if dim >= len(self._embedding) or (dim > 4 and gains[dim] * NEARLY_BEST <= earlier):
                 break
         best = max(gains.values())

@@ -14,6 +14,7 @@ from actlang.analysis.usage import as_corpus, too_rare, usage
 from actlang.corpus.corpus import Corpus
 from actlang.display import headed, html_table
 from actlang.errors import InputError, check_int
+from actlang.jit import kernel
 from actlang.labels import Label, LabelIndex, label_text
 
 RELATIONS = {
@@ -94,9 +95,9 @@ def explain(corpus: Corpus | Any, first: Any, second: Any, *, n: int = 5) -> Exp
     found = Evidence(corpus).pairs(a, b, check_int("n", n, 1, 1000))
 
     def shared(side: Side, edge: str) -> list[Shared]:
-        names = [*map(label_text, corpus.labels), edge]
+        names = [*corpus.labels, edge]
         listed = zip(side.codes[0], side.shares[0].tolist(), strict=True)
-        return [Shared(names[code], *shares) for code, shares in listed if code >= 0]
+        return [Shared(label_text(names[code]), *shares) for code, shares in listed if code >= 0]
 
     seen = corpus.frequencies()
     return Explanation(
@@ -132,8 +133,9 @@ class Evidence:
     def __init__(self, corpus: Corpus) -> None:
         self._seen, self._rare = np.maximum(corpus.frequencies(), 1), too_rare(corpus)
         self._nearby = count(corpus, window=NEARBY, progress=False).pairs.astype(float)
-        self._uses = usage(corpus).T.tocsr()
-        self._sides = [_Profiles(corpus, shift) for shift in (1, -1)]
+        self._uses = usage(corpus)
+        follows = _follows(corpus)
+        self._sides = _Profiles(follows.T.tocsr()[:-1]), _Profiles(follows[:-1])
 
     def pairs(self, a: np.ndarray, b: np.ndarray, n: int) -> Pairs:
         """For the pairs of codes (a[i], b[i])."""
@@ -146,11 +148,11 @@ class Evidence:
         drawn = often & (near > 1.5 * chance + ERRORS * np.sqrt(chance))
         paired = drawn & ((likeness < ALIKE) | _mixed(near, own[a], own[b]))
 
-        uses, present = self._uses, self._uses.sign()
-        both, episodes = _row_products(present, a, b), np.diff(uses.indptr)
+        (both, across), episodes = _meetings(self._uses, a, b), np.diff(self._uses.indptr)
         together = both / np.maximum(episodes[a] + episodes[b] - both, 1)
-        own = (uses.multiply(uses).sum(axis=1) - self._seen) / 2
-        as_a_set = (together >= 0.8) & _mixed(_row_products(uses, a, b), own[a], own[b])
+        codes, places = np.unique([a, b], return_inverse=True)
+        own = (_meetings(self._uses, codes, codes)[1] - self._seen[codes]) / 2
+        as_a_set = (together >= 0.8) & _mixed(across, *own[places])
 
         tests = [self._rare[a] | self._rare[b], paired | as_a_set, likeness >= ALIKE]
         return Pairs(np.select(tests, [0, 1, 2], 3), likeness, together, before, after)
@@ -165,9 +167,42 @@ def _mixed(across: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndar
     return across > 1.5 * expected + ERRORS * np.sqrt(expected)
 
 
-def _row_products(table: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    sums = [table[a[part]].multiply(table[b[part]]).sum(axis=1) for part in _batches(table, a, b)]
-    return np.concatenate(sums)
+def _meetings(uses: sparse.csc_array, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(2, pairs): the episodes that hold both actions, and the pairs of their events in those."""
+    sizes = np.diff(uses.indptr)
+    wide, narrow = np.where(sizes[a] >= sizes[b], [a, b], [b, a])
+    found, row = np.zeros((2, len(a))), np.zeros(uses.shape[0], np.float32)
+    _meet(uses.indptr, uses.indices, uses.data, np.argsort(wide), wide, narrow, row, found)
+    return found
+
+
+@kernel
+def _meet(
+    bounds: np.ndarray, episodes: np.ndarray, counts: np.ndarray, order: np.ndarray,
+    wide: np.ndarray, narrow: np.ndarray, row: np.ndarray, found: np.ndarray,
+) -> None:  # fmt: skip
+    """Spread each commoner action over `row` once, so that a pair costs only its rarer one."""
+    start = stop = 0
+    for pair in order:
+        if (start, stop) != (bounds[wide[pair]], bounds[wide[pair] + 1]):
+            for cell in range(start, stop):
+                row[episodes[cell]] = 0
+            start, stop = bounds[wide[pair]], bounds[wide[pair] + 1]
+            for cell in range(start, stop):
+                row[episodes[cell]] = counts[cell]
+        both, across = 0, 0.0
+        for cell in range(bounds[narrow[pair]], bounds[narrow[pair] + 1]):
+            both += row[episodes[cell]] > 0
+            across += np.float64(row[episodes[cell]]) * counts[cell]
+        found[0, pair], found[1, pair] = both, across
+
+
+def _follows(corpus: Corpus) -> sparse.csr_array:
+    """(labels + 1, labels + 1): how often a column follows a row. The last is an episode's edge."""
+    edge = len(corpus.labels)
+    steps = np.insert(corpus.actions, np.unique(corpus.offsets), edge)
+    keys, counts = np.unique(steps[:-1] * np.int64(edge + 1) + steps[1:], return_counts=True)
+    return sparse.csr_array((counts, np.divmod(keys, edge + 1)), (edge + 1, edge + 1))
 
 
 def _batches(table: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> list[slice]:
@@ -180,22 +215,20 @@ def _batches(table: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> list[slic
 class _Profiles:
     """For each action, the shares of the actions on one side of it."""
 
-    def __init__(self, corpus: Corpus, shift: int) -> None:
-        size, filled = len(corpus.labels), corpus.lengths > 0
-        beside = np.roll(corpus.actions, shift)
-        beside[corpus.offsets[:-1][filled] if shift > 0 else corpus.offsets[1:][filled] - 1] = size
-        weights = 1 / corpus.frequencies()[corpus.actions]
-        self._shares = sparse.csr_array((weights, (corpus.actions, beside)), (size, size + 1))
-        self._excess = self._unit_excess(beside, corpus.frequencies())
+    def __init__(self, counts: sparse.csr_array) -> None:
+        seen = counts.sum(axis=1)
+        self._shares = counts.astype(float)
+        self._shares.data /= np.repeat(seen, np.diff(counts.indptr))
+        self._excess = self._unit_excess(counts.sum(axis=0) / seen.sum(), seen)
 
-    def _unit_excess(self, beside: np.ndarray, seen: np.ndarray) -> sparse.csr_array:
+    def _unit_excess(self, overall: np.ndarray, seen: np.ndarray) -> sparse.csr_array:
         """An action that stands beside everything says nothing, so only a clear excess counts.
 
         Sampling noise lengthens the row of a rare action, and would make it like no other, so it
         is taken out of the length by which the row is divided.
         """
         cells = self._shares.tocoo()
-        usual = np.bincount(beside)[cells.col] / len(beside)
+        usual = overall[cells.col]
         excess, events = cells.data - usual, seen[cells.row]
         excess[excess < 2 * np.sqrt(usual * (1 - usual) / events)] = 0
         excess[cells.row == cells.col] = 0  # Repeats would make two that alternate look alike.

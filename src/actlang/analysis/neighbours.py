@@ -16,7 +16,7 @@ from actlang.corpus.delimited import SEPARATORS
 from actlang.corpus.paths import open_text
 from actlang.corpus.table import reading
 from actlang.embedding.embedding import Embedding
-from actlang.embedding.search import Neighbours, unit
+from actlang.embedding.search import nearest_others, unit
 from actlang.errors import InputError, listing
 
 NEIGHBOURS = 5
@@ -33,22 +33,6 @@ class Purity:
     chance: float
     actions: int
     neighbours: int
-
-
-def nearest_others(
-    vectors: np.ndarray, k: int, queries: np.ndarray | None = None, metric: str = "cosine"
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and scores, each (queries, k), of the nearest other vectors to the rows `queries`.
-
-    By cosine, a zero vector has no neighbours and is none. A missing neighbour is -1.
-    """
-    queries = np.arange(len(vectors)) if queries is None else queries
-    live = np.asarray(vectors.any(axis=1)) | (metric != "cosine")
-    allowed = None if live.all() else live
-    rows, scores = Neighbours(vectors, metric).search(vectors[queries], k + 1, allowed)
-    rows[~live[queries]] = -1
-    others = np.argsort(rows == queries[:, None], axis=1, kind="stable")[:, :-1]
-    return np.take_along_axis(rows, others, 1), np.take_along_axis(scores, others, 1)
 
 
 def pair_cosines(vectors: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from actlang.corpus.corpus import Corpus
 from actlang.corpus.ngrams import ngrams
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError
+from actlang.jit import kernel
 from actlang.labels import LabelIndex
 from actlang.limits import MIN_EPISODES, MIN_EVENTS
 
@@ -28,12 +29,53 @@ def as_corpus(source: Any) -> Corpus:
     return source
 
 
-def usage(corpus: Corpus) -> sparse.csr_array:
-    """(episodes, labels): how often each episode takes each action."""
-    arrays = np.ones(corpus.events), corpus.actions.copy(), corpus.offsets.copy()
-    table = sparse.csr_array(arrays, shape=(len(corpus), len(corpus.labels)))
+def usage(corpus: Corpus) -> sparse.csc_array:
+    """(episodes, labels): how often each episode takes each action, as float32."""
+    offsets = corpus.offsets.astype(np.int32 if corpus.events < 2**31 else np.int64)
+    arrays = np.ones(corpus.events, np.float32), corpus.actions, offsets
+    # Turning the table puts each action's episodes in order, so that adding them needs no sort.
+    table = sparse.csr_array(arrays, shape=(len(corpus), len(corpus.labels))).tocsc()
     table.sum_duplicates()
     return table
+
+
+class Totals(NamedTuple):
+    """Sums over the episodes of each group, of shape (groups, labels)."""
+
+    events: np.ndarray
+    episodes: np.ndarray
+    """How many take the action."""
+    shares: np.ndarray
+    squares: np.ndarray
+    """Of the action's share of an episode's steps, and of its square."""
+
+
+def totals(corpus: Corpus, groups: np.ndarray, size: int) -> Totals:
+    """`groups` puts each episode in one of `size` groups, or in none at -1."""
+    sums = np.zeros((size, len(corpus.labels), len(Totals._fields)))
+    _add_episodes(corpus.actions, corpus.offsets, groups.astype(np.int64), sums)
+    return Totals(*np.moveaxis(sums, 2, 0))
+
+
+@kernel
+def _add_episodes(
+    actions: np.ndarray, offsets: np.ndarray, groups: np.ndarray, sums: np.ndarray
+) -> None:
+    counts = np.zeros(sums.shape[1], np.int64)
+    for episode, group in enumerate(groups):
+        if group < 0:
+            continue
+        start, stop = offsets[episode], offsets[episode + 1]
+        for event in range(start, stop):
+            counts[actions[event]] += 1
+        for event in range(start, stop):
+            action = actions[event]
+            count, share = counts[action], counts[action] / (stop - start)
+            counts[action] = 0
+            sums[group, action, 0] += count
+            sums[group, action, 1] += count > 0
+            sums[group, action, 2] += share
+            sums[group, action, 3] += share * share
 
 
 def tokens_for(corpus: Corpus, embedding: Embedding) -> Corpus:
@@ -52,8 +94,9 @@ def codes_of_rows(corpus: Corpus, embedding: Embedding) -> np.ndarray:
 
 def too_rare(corpus: Corpus) -> np.ndarray:
     """(labels,): whether an action has too few events, or has them in too few episodes."""
-    spread = np.bincount(usage(pieces(corpus)).indices, minlength=len(corpus.labels))
-    return (corpus.frequencies() < MIN_EVENTS) | (spread < MIN_EPISODES)
+    units = pieces(corpus)
+    (events,), (episodes,), *_ = totals(units, np.zeros(len(units), int), 1)
+    return (events < MIN_EVENTS) | (episodes < MIN_EPISODES)
 
 
 def rare_actions(corpus: Corpus, embedding: Embedding) -> tuple[np.ndarray, np.ndarray]:

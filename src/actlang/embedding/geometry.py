@@ -10,6 +10,7 @@ from actlang.errors import InputError, check_choice, check_int, check_seed
 
 PROJECTIONS = ("pca", "tsne")
 FULL_KMEANS_ROWS = 20_000
+EXACT_TSNE_ROWS = 15_000
 MAX_TSNE_ROWS = 200_000
 
 
@@ -46,8 +47,12 @@ def project(vectors: np.ndarray, method: str, dim: int, seed: int) -> np.ndarray
         return points
     if len(vectors) > MAX_TSNE_ROWS:
         raise InputError(f"t-SNE takes up to {MAX_TSNE_ROWS:,} actions. Select fewer, or use PCA.")
-    from sklearn.manifold import TSNE
-
     start = points * (1e-4 / points[:, 0].std())
     perplexity = min(30, (len(vectors) - 1) / 3)
+    if dim == 2 and len(vectors) <= EXACT_TSNE_ROWS:
+        from actlang.embedding.tsne import tsne
+
+        return tsne(vectors, start, perplexity)
+    from sklearn.manifold import TSNE
+
     return TSNE(dim, perplexity=perplexity, init=start, random_state=seed).fit_transform(vectors)

@@ -81,9 +81,40 @@ class Neighbours:
         return rows, scores
 
 
+def nearest_others(
+    vectors: np.ndarray, k: int, queries: np.ndarray | None = None, metric: str = "cosine"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and scores, each (queries, k), of the nearest other vectors to the rows `queries`.
+
+    By cosine, a zero vector has no neighbours and is none. A missing neighbour is -1.
+    """
+    queries = np.arange(len(vectors)) if queries is None else queries
+    live = np.asarray(vectors.any(axis=1)) | (metric != "cosine")
+    allowed = None if live.all() else live
+    rows, scores = Neighbours(vectors, metric).search(vectors[queries], k + 1, allowed)
+    rows[~live[queries]] = -1
+    others = np.argsort(rows == queries[:, None], axis=1, kind="stable")[:, :-1]
+    return np.take_along_axis(rows, others, 1), np.take_along_axis(scores, others, 1)
+
+
 def _top(merit: np.ndarray, k: int) -> np.ndarray:
+    """The columns of each row's `k` highest values, highest first."""
     if k == 1:
         return merit.argmax(axis=1)[:, None]
-    best = np.sort(np.argpartition(merit, -k, axis=1)[:, -k:], axis=1)
+    height, width = merit.shape
+    depth = int((width / k) ** 0.5) // 2
+    if depth < 4:
+        best = np.argpartition(merit, -k, axis=1)[:, -k:]
+    else:
+        # Deal the columns into piles. The best k lie in the k piles with the best tops, or are left
+        # over, and a maximum costs far less than a partition.
+        piles = width // depth
+        tops = merit[:, : piles * depth].reshape(height, depth, piles).max(axis=1)
+        chosen = np.argpartition(tops, -k, axis=1)[:, -k:]
+        dealt = (chosen[:, :, None] + piles * np.arange(depth)).reshape(height, -1)
+        columns = np.hstack([dealt, np.tile(np.arange(piles * depth, width), (height, 1))])
+        kept = np.argpartition(np.take_along_axis(merit, columns, axis=1), -k, axis=1)[:, -k:]
+        best = np.take_along_axis(columns, kept, axis=1)
+    best = np.sort(best, axis=1)
     order = np.argsort(-np.take_along_axis(merit, best, axis=1), axis=1, kind="stable")
     return np.take_along_axis(best, order, axis=1)
