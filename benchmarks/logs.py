@@ -33,24 +33,36 @@ def _walk(events, group, following, members, cumulative, bounds, habits, seed):
     return actions
 
 
-def generated(events, actions, seed):
+class Chain:
     """Zipf-distributed actions in sqrt(actions) groups.
 
     The next action is from one of the group's 4 successor groups (70%), one of the action's own
     2 habits (20%), or from any group (10%).
     """
-    random = np.random.default_rng(seed)
-    groups = int(actions**0.5)
-    group, weight = np.arange(actions) % groups, 1 / (np.arange(actions) + 10)
-    members = np.argsort(group, kind="stable")
-    bounds = np.r_[0, np.cumsum(np.bincount(group))]
-    cumulative = np.concatenate([np.cumsum(w) for w in np.split(weight[members], bounds[1:-1])])
-    following = random.integers(groups, size=(groups, 4))
-    habits = random.choice(actions, size=(actions, 2), p=weight / weight.sum())
-    codes = _walk(events, group, following, members, cumulative, bounds, habits, seed)
-    labels = tuple(f"a{code}" for code in range(actions))
-    corpus = actlang.Corpus(labels=labels, actions=codes, offsets=np.arange(0, events + 1, EPISODE))
-    return renumber(corpus), {label: {int(g)} for label, g in zip(labels, group, strict=True)}
+
+    def __init__(self, actions, seed):
+        random = np.random.default_rng(seed)
+        groups = int(actions**0.5)
+        self.labels = tuple(f"a{code}" for code in range(actions))
+        self.group, weight = np.arange(actions) % groups, 1 / (np.arange(actions) + 10)
+        members = np.argsort(self.group, kind="stable")
+        bounds = np.r_[0, np.cumsum(np.bincount(self.group))]
+        shares = np.concatenate([np.cumsum(w) for w in np.split(weight[members], bounds[1:-1])])
+        following = random.integers(groups, size=(groups, 4))
+        habits = random.choice(actions, size=(actions, 2), p=weight / weight.sum())
+        self._tables = self.group, following, members, shares, bounds, habits
+
+    def walk(self, events, seed):
+        """The codes of episodes of EPISODE events, end to end."""
+        return _walk(events, *self._tables, seed)
+
+
+def generated(events, actions, seed):
+    """A log from a Chain, and each action's group."""
+    chain = Chain(actions, seed)
+    offsets = np.arange(0, events + 1, EPISODE)
+    corpus = actlang.Corpus(labels=chain.labels, actions=chain.walk(events, seed), offsets=offsets)
+    return renumber(corpus), {a: {int(g)} for a, g in zip(chain.labels, chain.group, strict=True)}
 
 
 def starcraft(data: Path):

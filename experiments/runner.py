@@ -9,14 +9,19 @@ import json
 import multiprocessing
 import os
 import re
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import stats
 
+from actlang import InputError
 from actlang.files import atomic, make_folder
+from actlang.workers import dask_client
 
 
 def parser(description, name):
@@ -24,6 +29,7 @@ def parser(description, name):
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--out", type=Path, default=Path("out") / name, help="results folder")
     options.add_argument("--workers", type=int, default=os.cpu_count())
+    options.add_argument("--scheduler", metavar="ADDRESS", help="run the seeds on a Dask cluster")
     options.add_argument("--only", default="", help="a regular expression for the arms to run")
     return options
 
@@ -37,17 +43,17 @@ def run(arms, options):
         for seed in range(seeds)
     }
     missing = [job for job in paths if re.search(options.only, job[0]) and not paths[job].exists()]
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(options.workers, context, _one_thread) as pool:
-        jobs = {
-            pool.submit(_store, arms[name][0], seed, paths[name, seed]): (name, seed)
-            for name, seed in sorted(missing, key=lambda job: job[1])
-        }
-        try:
-            for job in as_completed(jobs):
-                print(*jobs[job], f"{job.result():.0f} s", flush=True)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    missing.sort(key=lambda job: job[1])
+    calls = {job: partial(_timed, arms[job[0]][0], job[1]) for job in missing}
+    if options.scheduler:
+        finished = _on_dask(calls, options.scheduler)
+    else:
+        finished = _on_processes(calls, options.workers)
+    with closing(finished):
+        for job, (result, seconds) in finished:
+            with atomic(paths[job]) as temporary:
+                temporary.write_text(result)
+            print(*job, f"{seconds:.0f} s", flush=True)
     results = {}
     for (name, _), path in paths.items():
         if path.exists():
@@ -55,20 +61,43 @@ def run(arms, options):
     return results
 
 
-def _one_thread():
+def _on_processes(calls, workers):
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        jobs = {pool.submit(call): job for job, call in calls.items()}
+        try:
+            for task in as_completed(jobs):
+                yield jobs[task], task.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _on_dask(calls, scheduler):
+    """The workers need actlang, but not this folder: its code travels with each task."""
+    with dask_client(scheduler) as client:
+        import cloudpickle
+        import distributed
+
+        def seed(call):
+            return cloudpickle.loads(call)()
+
+        if max(client.nthreads().values()) > 1:
+            raise InputError("Seeds would disturb each other: start workers with --nthreads 1.")
+        for module in list(sys.modules.values()):
+            if Path(vars(module).get("__file__") or "").parent == Path(__file__).parent:
+                cloudpickle.register_pickle_by_value(module)
+        jobs = {client.submit(seed, cloudpickle.dumps(call)): job for job, call in calls.items()}
+        for task in distributed.as_completed(jobs, loop=client.loop):
+            yield jobs[task], task.result()
+
+
+def _timed(function, seed):
     import torch
     from threadpoolctl import threadpool_limits
 
     torch.set_num_threads(1)
     threadpool_limits(1)
-
-
-def _store(function, seed, path):
     started = time.perf_counter()
-    result = function(seed)
-    with atomic(path) as temporary:
-        temporary.write_text(json.dumps(result))
-    return time.perf_counter() - started
+    return json.dumps(function(seed)), time.perf_counter() - started
 
 
 def interval(values):

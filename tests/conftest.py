@@ -1,3 +1,6 @@
+import os
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -56,3 +59,30 @@ def cli(monkeypatch, capsys):
         return str(stop.value.code) if fails else printed.out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """A client of a Dask scheduler and two workers on loopback, started as the docs say."""
+    import distributed
+
+    folder = tmp_path_factory.mktemp("dask")
+    shared = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", folder / "scheduler"]
+    shared += ["--dashboard-address", "127.0.0.1:0"]
+    commands = [["scheduler", "--port", "0"], ["worker", "--nworkers", "2", "--nthreads", "1"]]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *command, *shared],
+            cwd=folder, stderr=subprocess.DEVNULL, start_new_session=True,
+        )
+        for command in commands
+    ]  # fmt: skip
+    try:
+        file = str(folder / "scheduler")
+        with distributed.Client(scheduler_file=file, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+            yield client
+    finally:
+        for process in processes:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()

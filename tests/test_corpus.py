@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from actlang import Corpus, InputError, ngrams, summarize
-from actlang.corpus.edit import concatenate, thin
+from actlang import Corpus, InputError, fit, ngrams, summarize
+from actlang.corpus.edit import concatenate
 
 
 def test_labels_keep_their_type_and_empty_episodes_stay():
@@ -54,8 +54,8 @@ def test_overlapping_ngrams_stay_in_one_episode():
 
 def test_thinning_drops_rare_actions_and_most_of_a_frequent_one():
     corpus = Corpus.from_episodes([["common"] * 10_000 + ["rare", "rare", "once"]])
-    assert thin(corpus, min_count=2).labels == ("common", "rare")
-    kept = thin(corpus, subsample=0.01).frequencies()
+    assert fit(corpus, min_count=2).labels == ("common", "rare")
+    kept = fit(corpus, subsample=0.01).frequencies
     assert kept[0] == pytest.approx(1100, rel=0.1)
     assert kept[1:].tolist() == [2, 1]
 

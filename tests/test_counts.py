@@ -1,12 +1,13 @@
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actlang import Corpus, InputError, count, ngrams
-from actlang.act2vec import counting
+from actlang import Corpus, Counts, InputError, count, fit, load, ngrams
+from actlang.act2vec import tally
 
 STEPS = st.tuples(st.sampled_from("abcdefg"), st.integers(0, 3))
 LOGS = st.lists(st.lists(STEPS, min_size=1, max_size=12), min_size=2, max_size=6)
@@ -24,7 +25,7 @@ def cells(counts):
     return {(counts.labels[a], counts.context_labels[c]): n for (a, c), n in table.items()}
 
 
-@given(LOGS, st.integers(1, 3), st.sampled_from(counting.CONTEXTS), st.booleans())
+@given(LOGS, st.integers(1, 3), st.sampled_from(tally.CONTEXTS), st.booleans())
 def test_counts_match_a_naive_loop(log, window, context, given_state):
     expected = Counter()
     for episode in log:
@@ -42,7 +43,7 @@ def test_counts_match_a_naive_loop(log, window, context, given_state):
     assert cells(counts) == expected
 
 
-@given(LOGS, st.sampled_from(counting.CONTEXTS), st.booleans())
+@given(LOGS, st.sampled_from(tally.CONTEXTS), st.booleans())
 def test_counts_of_shards_add_up_to_the_whole(log, context, given_state):
     first, rest, whole = (
         count(corpus_of(part), context=context, given_state=given_state)
@@ -54,8 +55,8 @@ def test_counts_of_shards_add_up_to_the_whole(log, context, given_state):
 
 def test_sorting_in_chunks_counts_what_the_table_does(grouped, monkeypatch):
     expected = cells(count(grouped))
-    monkeypatch.setattr(counting, "TABLE_CELLS", 0)
-    monkeypatch.setattr(counting, "KEYS_AT_ONCE", 1234)
+    monkeypatch.setattr(tally, "TABLE_CELLS", 0)
+    monkeypatch.setattr(tally, "KEYS_AT_ONCE", 1234)
     assert cells(count(grouped)) == expected
 
 
@@ -91,3 +92,62 @@ def test_a_random_log_shows_no_structure_in_its_ngrams():
 
     assert bits(overlap=False) < 0.01
     assert bits(overlap=True) > 2
+
+
+def test_counts_pass_what_a_byte_and_32_bits_hold():
+    counts = count(Corpus.from_episodes([["a", "b"] * 500 + ["c"]]), window=1)
+    assert cells(counts)["a", "b"] == 999
+    for _ in range(45):
+        counts += counts
+    assert cells(counts)["a", "b"] == 999 * 2**45
+    scores = fit(counts, l2=0).factors.scores()
+    assert scores[0, 1] == pytest.approx(counts.pmi()[0, 1] - np.log(5), abs=0.01)
+    with pytest.raises(InputError, match="at most"):
+        for _ in range(20):
+            counts += counts
+
+
+@given(LOGS, st.sampled_from(tally.CONTEXTS), st.booleans())
+def test_saved_counts_come_back_whole(tmp_path_factory, log, context, given_state):
+    counts = count(corpus_of(log), context=context, given_state=given_state, window=3)
+    counts.save(path := tmp_path_factory.getbasetemp() / "log.counts")
+    found = Counts.load(path)
+    assert (found.labels, cells(found + counts)) == (counts.labels, cells(counts + counts))
+    assert found.frequencies.tolist() == counts.frequencies.tolist()
+
+
+def test_stored_counts_still_open():
+    counts = Counts.load(Path(__file__).parent / "stored/counts-v1.actlang")
+    assert cells(counts) == {("open", 7): 2, (7, "open"): 2}
+    assert (counts.window, counts.frequencies.tolist()) == (1, [2, 1])
+
+
+def test_todays_log_updates_yesterdays_model_in_its_coordinates(grouped, write, cli, tmp_path):
+    episodes = list(grouped)
+    today = [[a.replace("3.0", "new") for a in episode] for episode in episodes[:299:-1]]
+    monday, tuesday = (
+        write(f"{n}.txt", "\n".join(map(" ".join, day)))
+        for n, day in enumerate([episodes[:300], today])
+    )
+    saved, model = tmp_path / "log.counts", tmp_path / "log.actlang"
+    cli("count", monday, "-o", saved, "--window", 1)
+    cli("fit", saved, "-o", model, "--dim", 12)
+    before = load(model)
+    cli("count", saved, tuesday, "-o", saved)
+    cli("fit", saved, "--align", model, "-o", model)
+    after, fresh = load(model), fit([monday, tuesday], window=1, dim=12)
+
+    def agreement(embedding):
+        kept = embedding.select(before.labels).normalized().vectors
+        return (kept * before.normalized().vectors).sum(axis=1).mean()
+
+    assert agreement(after) > 0.95 > 0.7 > agreement(fresh)
+    assert after.similar("new", 1)[0][0].startswith("3.")
+    assert after.factors.scores() == pytest.approx(fresh.factors.scores(), abs=1e-3)
+    assert after.factors.vectors_of(after.factors.actions) == pytest.approx(after.vectors, abs=1e-4)
+    assert "window=1 and window=2" in cli(
+        "count", saved, tuesday, "-o", saved, "--window", 2, fails=True
+    )
+    assert "also an input" in cli("fit", saved, "-o", saved, fails=True)
+    assert "--dim 12" in cli("fit", saved, "--align", model, "--dim", 3, "-o", model, fails=True)
+    assert "not counts" in cli("fit", model, "-o", tmp_path / "other", fails=True)

@@ -24,6 +24,12 @@ MAX_GROWTH = 100
 """How many times longer than an XES file its table may be, if the table is over 256 MiB."""
 MAX_ATTRIBUTES = 100
 """Columns of a table that are tried as attributes of episodes."""
+IN_MEMORY_EVENTS = 2**24
+"""A table or text with more events than this stays on disk."""
+MAX_LOADED_EVENTS = 2**30
+SAMPLE_EVENTS = 2**23
+MAX_PAIRS = 2**60
+"""In one set of counts, so that no sum of two overflows."""
 MIN_EVENTS = 10
 MIN_EPISODES = 3
 """An action with fewer events or episodes than these is too rare for its neighbours to count."""

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from actlang.threads import thread_count
+
 Connection = duckdb.DuckDBPyConnection
+Connect = Callable[[], Connection]
+SETTINGS = (
+    "SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET streaming_buffer_size = '64MB'"
+)
 
 
 @contextmanager
-def connect() -> Iterator[Connection]:
+def connect(threads: int | None = None) -> Iterator[Connection]:
     """An in-memory database that downloads nothing and spills to a temporary folder."""
     with (
         tempfile.TemporaryDirectory(prefix="actlang-") as spill,
@@ -22,8 +29,23 @@ def connect() -> Iterator[Connection]:
             config={"autoinstall_known_extensions": False, "temp_directory": spill}
         ) as connection,
     ):
-        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        connection.execute(f"SET threads = {thread_count(threads)}; {SETTINGS}")
         yield connection
+
+
+@contextmanager
+def connect_later(threads: int | None) -> Iterator[Connect]:
+    """Yield a function that connects at its first call. That takes as long as a million rows."""
+    with ExitStack() as stack:
+        yield cache(lambda: stack.enter_context(connect(threads)))
+
+
+def beside(connection: Connection, **tables: object) -> Connection:
+    """A cursor that knows these Arrow tables by name. It leaves other queries running."""
+    cursor = connection.cursor().execute(SETTINGS)
+    for name, table in tables.items():
+        cursor.register(name, table)
+    return cursor
 
 
 def literal(text: object) -> str:

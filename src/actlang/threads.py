@@ -21,12 +21,17 @@ def thread_map(threads: int | None) -> Iterator[Map]:
 
     BLAS is held to one thread meanwhile: its own splitting changes the order of sums.
     """
+    threads = thread_count(threads)
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+        yield pool.map if threads > 1 else map
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or of the cores that this process may use."""
     if threads is None:
         affinity = getattr(os, "sched_getaffinity", None)
         threads = len(affinity(0)) if affinity else os.cpu_count() or 1
-    check_int("threads", threads, 1, 1024)
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-        yield pool.map if threads > 1 else map
+    return check_int("threads", threads, 1, 1024)
 
 
 def spans(total: int, size: int) -> list[slice]:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from actlang.errors import InputError
+from actlang.files import PathLike
 from actlang.labels import Label, merge_labels
-from actlang.limits import MAX_NUMBERS
+from actlang.limits import MAX_ACTIONS, MAX_NUMBERS, MAX_PAIRS
+
+SETTINGS = ("context", "window", "given_state", "ngram", "overlap")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,6 +31,13 @@ class Counts:
     context: str
     window: int
     given_state: bool
+    ngram: int = 1
+    overlap: bool = False
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options of `count` that made these."""
+        return {name: getattr(self, name) for name in SETTINGS}
 
     @property
     def symmetric(self) -> bool:
@@ -33,13 +45,17 @@ class Counts:
         return self.context == "actions" and not self.given_state
 
     def __add__(self, other: Counts) -> Counts:
-        for name in ("context", "window", "given_state"):
-            if getattr(self, name) != getattr(other, name):
-                raise InputError(
-                    f"Counts with {name}={getattr(self, name)!r} and "
-                    f"{name}={getattr(other, name)!r} cannot be added."
-                )
+        if not isinstance(other, Counts):
+            return NotImplemented
+        self.require_settings(other.settings)
+        if sum(part.pairs.data.sum(dtype=float) for part in (self, other)) > MAX_PAIRS:
+            raise InputError(f"Counts may hold at most {MAX_PAIRS:,} pairs.")
+        if (self.labels, self.context_labels) == (other.labels, other.context_labels):
+            frequencies = self.frequencies + other.frequencies
+            return replace(self, pairs=self.pairs + other.pairs, frequencies=frequencies)
         labels, rows = merge_labels([self.labels, other.labels])
+        if len(labels) > MAX_ACTIONS:
+            raise InputError(f"Counts may have at most {MAX_ACTIONS:,} distinct actions.")
         contexts, columns = merge_labels([self.context_labels, other.context_labels])
         pairs = sparse.csr_array((len(labels), len(contexts)), dtype=np.int64)
         frequencies = np.zeros(len(labels), np.int64)
@@ -49,10 +65,31 @@ class Counts:
                 (cells.data, (row[cells.row], column[cells.col])), shape=pairs.shape
             )
             frequencies[row] += part.frequencies
-        return Counts(
-            labels=labels, context_labels=contexts, pairs=pairs, frequencies=frequencies,
-            context=self.context, window=self.window, given_state=self.given_state,
-        )  # fmt: skip
+        return replace(
+            self, labels=labels, context_labels=contexts, pairs=pairs, frequencies=frequencies
+        )
+
+    def require_settings(self, settings: Mapping[str, Any]) -> None:
+        """Refuse settings other than those with which these counts were made."""
+        for name, value in settings.items():
+            if getattr(self, name) != value:
+                raise InputError(
+                    f"Counts with {name}={getattr(self, name)!r} and {name}={value!r} do not go "
+                    "together. Counts that are already made keep their settings."
+                )
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `Counts.load` opens."""
+        from actlang.act2vec.storage import save
+
+        save(self, path)
+
+    @staticmethod
+    def load(path: PathLike) -> Counts:
+        """Open a file that `save` or `actlang count` wrote."""
+        from actlang.act2vec.storage import load
+
+        return load(path)
 
     def state_of_context(self) -> np.ndarray | None:
         """(context_labels,): a code for the state on which each context is conditioned."""
@@ -83,6 +120,18 @@ class Counts:
     def __repr__(self) -> str:
         actions, contexts = self.pairs.shape
         return f"Counts({actions:,} actions, {contexts:,} contexts, {self.pairs.sum():,} pairs)"
+
+
+def add_up(parts: Iterable[Counts | None]) -> Counts | None:
+    """The sum, in order. Like is added to like, so that a large sum is not copied for each part."""
+    sums: list[Counts] = []
+    for part in filter(None, parts):
+        while sums and sums[-1].pairs.nnz <= 2 * part.pairs.nnz:
+            part = sums.pop() + part
+        sums.append(part)
+    while len(sums) > 1:
+        sums[-2:] = [sums[-2] + sums[-1]]
+    return sums[0] if sums else None
 
 
 def expected_given_state(pairs: sparse.csr_array, states: np.ndarray) -> sparse.csr_array:

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from actlang.act2vec import alternating, dense, penalty
-from actlang.act2vec.counting import count
-from actlang.act2vec.counts import Counts
+from actlang.act2vec.counting import Counting
+from actlang.act2vec.counts import SETTINGS, Counts
 from actlang.act2vec.objective import Objective
 from actlang.act2vec.spectral import Pair, canonical
-from actlang.corpus.corpus import Corpus
-from actlang.corpus.edit import thin
-from actlang.corpus.ngrams import ngrams
+from actlang.corpus.corpus import Corpus, as_corpus
+from actlang.embedding.alignment import aligned, check_alignable
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.factors import Factors
 from actlang.embedding.search import unit
@@ -21,6 +20,7 @@ from actlang.errors import InputError, check_choice, check_float, check_int, che
 from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS
 from actlang.progress import progress_bar
 from actlang.threads import thread_map
+from actlang.workers import Scheduler, workers_of
 
 SOLVERS = {"dense": dense, "sparse": alternating}
 MAX_DENSE_CELLS = 2**26
@@ -42,7 +42,9 @@ def fit(
     l2: float | None = None,
     solver: str = "auto",
     iterations: int | None = None,
+    align: Embedding | None = None,
     threads: int | None = None,
+    scheduler: Scheduler = None,
     progress: bool = True,
 ) -> Embedding:
     """Learn a vector for each action from the company that it keeps (Act2Vec).
@@ -57,7 +59,9 @@ def fit(
         min_count, subsample: Drop rare actions; thin frequent ones (word2vec's `sample`).
         l2: The penalty on the vectors. None chooses it from the data.
         solver, iterations: "dense" or "sparse", and its most steps. By default the data decides.
+        align: An earlier embedding of the same `dim`, whose coordinates the result takes.
         threads: None uses every core. The result does not depend on it.
+        scheduler: Read and count on a Dask cluster: its address, or a client.
     """
     check_int("dim", dim, 1, MAX_DIM)
     check_int("negatives", negatives, 1, MAX_NEGATIVES)
@@ -65,24 +69,19 @@ def fit(
     check_choice("solver", solver, ("auto", *SOLVERS))
     l2 = None if l2 is None else check_float("l2", l2, 0, 1e6)
     iterations = None if iterations is None else check_int("iterations", iterations, 1)
-    shaping = {"ngram": ngram, "overlap": overlap, "min_count": min_count, "subsample": subsample}
+    if align is not None:
+        check_alignable(align, dim)
+    counting = Counting(window, context, given_state, ngram, overlap, min_count, subsample, seed)
     if isinstance(corpus, Counts):
         counts = corpus
-        asked = (window, context, given_state, *shaping.values())
-        made = (counts.window, counts.context, counts.given_state, 1, False, 1, 0)
-        defaults = (2, "actions", False, 1, False, 1, 0)
-        if any(value not in fine for value, *fine in zip(asked, made, defaults, strict=True)):
-            raise InputError("These counts are already made: pass counting options to count().")
+        asked, usual = vars(counting), vars(Counting())
+        counts.require_settings({n: asked[n] for n in SETTINGS if asked[n] != usual[n]})
+        if min_count > 1 or subsample:
+            raise InputError("These counts are already made, so they cannot be thinned.")
     else:
-        if not isinstance(corpus, Corpus):
-            from actlang.corpus.read import read
-
-            corpus = read(corpus)
-        tokens = ngrams(corpus, ngram, overlap=overlap)
-        tokens = thin(tokens, min_count=min_count, subsample=subsample, seed=seed)
-        counts = count(
-            tokens, window=window, context=context, given_state=given_state, progress=progress
-        )
+        corpus = as_corpus(corpus, threads=threads, scheduler=scheduler)
+        with workers_of(scheduler, threads) as workers:
+            counts = counting.count(corpus, workers, progress)
     _check_learnable(counts, dim)
 
     objective = Objective.of(counts.pairs, negatives, counts.symmetric, counts.state_of_context())
@@ -103,16 +102,16 @@ def fit(
         actions, contexts = canonical(actions, contexts, dim)
 
     settings = {
-        "method": "act2vec", "window": counts.window, "context": counts.context,
-        "given_state": counts.given_state, "negatives": negatives, "seed": seed, "l2": l2,
-        "solver": solver, **shaping,
+        "method": "act2vec", **counts.settings, "negatives": negatives, "seed": seed, "l2": l2,
+        "solver": solver, "min_count": min_count, "subsample": subsample,
     }  # fmt: skip
     offset, common = float(objective.offset), _common_direction(actions)
     factors = Factors(actions, contexts, counts.context_labels, offset, common)
-    return Embedding(
+    embedding = Embedding(
         counts.labels, factors.vectors_of(actions), frequencies=counts.frequencies, factors=factors,
         settings=settings,
     )  # fmt: skip
+    return embedding if align is None else aligned(embedding, align)
 
 
 def _common_direction(vectors: np.ndarray) -> np.ndarray:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from actlang.act2vec.counting import count
-from actlang.act2vec.counts import Counts
+from actlang.act2vec.counts import SETTINGS, Counts
 from actlang.act2vec.objective import Objective
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.ngrams import ngrams
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.factors import Factors
 from actlang.errors import InputError
@@ -43,10 +42,7 @@ def count_like(
     factors, settings = embedding.factors, embedding.settings
     if factors is None:
         raise InputError("This embedding has no context vectors: it was not made by fit().")
-    counts = count(
-        ngrams(corpus, settings["ngram"], overlap=settings["overlap"]),
-        window=settings["window"], context=settings["context"], given_state=settings["given_state"],
-    )  # fmt: skip
+    counts = count(corpus, **{name: settings[name] for name in SETTINGS})
     rows = np.fromiter(map(embedding.index.find, counts.labels), int)
     columns = np.fromiter(map(LabelIndex(factors.context_labels).find, counts.context_labels), int)
     return counts, rows, columns, factors

@@ -18,8 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    logs.inspect, logs.fit, models.similar, *analysis.COMMANDS, models.export, train.train,
-    record.record, demo.demo,
+    logs.inspect, logs.count, logs.fit, models.similar, *analysis.COMMANDS, models.export,
+    train.train, record.record, demo.demo,
 ):  # fmt: skip
     app.command()(command)
 

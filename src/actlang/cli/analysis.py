@@ -1,6 +1,5 @@
 """Commands that answer questions about a log."""
 
-import zipfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,15 +7,18 @@ from typing import Annotated
 from typer import Option
 
 import actlang
-from actlang.cli.options import Json, Log, Seed, reads_log
+from actlang.cli.options import Json, Log, Seed, is_saved, reads_log
 from actlang.cli.output import emit, summary_lines
-from actlang.corpus.paths import check_output, suffix
+from actlang.corpus.paths import check_output
 from actlang.display import headed
 
 ModelOption = Annotated[
     Path | None, Option("--model", help="A file from `actlang fit`. [default: fit one]")
 ]
 Labels = Annotated[Path | None, Option(help="A CSV file of actions and their kinds.")]
+Sample = Annotated[
+    int | None, Option(metavar="EVENTS", help="Use random episodes with this many events in all.")
+]
 Most = Annotated[int, Option("-n", min=1, help="How many to list.")]
 
 
@@ -46,7 +48,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write one offline page with the verdict and maps, for a log or for a model alone."""
-    if model is None and len(log.sources) == 1 and _is_model(log.sources[0]):
+    if model is None and len(log.sources) == 1 and is_saved(Path(log.sources[0])):
         model, corpus = Path(log.sources[0]), None
     else:
         corpus = log.read(output=output)
@@ -66,21 +68,22 @@ def explain(
     log: Log,
     pair: Annotated[tuple[str, str], Option(metavar="ACTION ACTION", help="The two actions.")],
     n: Most = 5,
+    sample: Sample = None,
     as_json: Json = False,
 ) -> None:
     """Show what two actions share, and whether they are substitutes or companions."""
     from actlang import analysis
 
-    found = analysis.explain(log.read(), *pair, n=n)
+    found = analysis.explain(_sampled(log, sample), *pair, n=n)
     emit(found.to_dict(), headed(found.rows()), as_json)
 
 
 @reads_log
-def unusual(log: Log, n: Most = 10, as_json: Json = False) -> None:
+def unusual(log: Log, n: Most = 10, sample: Sample = None, as_json: Json = False) -> None:
     """List the episodes of most surprising order, each with its most surprising step."""
     from actlang import analysis
 
-    found = analysis.unusual(log.read(), n)
+    found = analysis.unusual(_sampled(log, sample), n)
     emit(list(map(asdict, found)), list(map(str, found)) or ["No step is a surprise."], as_json)
 
 
@@ -89,12 +92,13 @@ def compare(
     log: Log,
     by: Annotated[str, Option(help="An attribute of episodes, such as their outcome.")],
     n: Most = 15,
+    sample: Sample = None,
     as_json: Json = False,
 ) -> None:
     """Compare groups of episodes, such as wins and losses, with intervals."""
     from actlang import analysis
 
-    found = analysis.compare(log.read(), by, n=n)
+    found = analysis.compare(_sampled(log, sample), by, n=n)
     emit(found.to_dict(), found.lines(n), as_json)
 
 
@@ -102,11 +106,8 @@ def _load(model: Path | None) -> "actlang.Embedding | None":
     return None if model is None else actlang.load(model)
 
 
-def _is_model(name: str) -> bool:
-    from actlang.corpus.read import SUFFIXES
-
-    path = Path(name).expanduser()
-    return suffix(path) == ".actlang" or (suffix(path) not in SUFFIXES and zipfile.is_zipfile(path))
+def _sampled(log: Log, events: int | None) -> "actlang.Corpus":
+    return log.read() if events is None else log.read().sample(events)
 
 
 COMMANDS = (evaluate, report, explain, unusual, compare)

@@ -1,13 +1,25 @@
 """Commands that read a log."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import actlang
 from actlang.cli.options import Json, Log, Seed, reads_log
 from actlang.cli.output import emit, summary_lines
+from actlang.corpus.paths import check_output
+
+if TYPE_CHECKING:
+    from actlang import Corpus, Counts
+
+Window = Annotated[int | None, Option(help="Steps before and after an action. [default: 2]")]
+Context = Annotated[
+    str | None, Option(help="actions, states, mixed or next_state. [default: actions]")
+]
+GivenState = Annotated[bool, Option("--given-state", help="Use conditional PMI.")]
+Ngram = Annotated[int | None, Option(help="Use sequences of this many actions. [default: 1]")]
+Overlap = Annotated[bool, Option("--overlap", help="Let neighbouring n-grams overlap.")]
 
 
 @reads_log
@@ -18,36 +30,105 @@ def inspect(log: Log, as_json: Json = False) -> None:
 
 
 @reads_log
+def count(
+    log: Log,
+    output: Annotated[Path, Option("--output", "-o", help="The file of counts to write.")],
+    window: Window = None,
+    context: Context = None,
+    given_state: GivenState = False,
+    ngram: Ngram = None,
+    overlap: Overlap = False,
+    as_json: Json = False,
+) -> None:
+    """Count the contexts of actions. Files of counts among the logs are added in."""
+    how = _given(
+        window=window, context=context, given_state=given_state, ngram=ngram, overlap=overlap
+    )
+    counts = _earlier(log.take_counts(), how)
+    corpus, summary = _read(log, output, as_json)
+    counts = _add(counts, corpus, how, log)
+    counts.save(output)
+    result = {
+        "path": str(output), "labels": len(counts.labels), "pairs": int(counts.pairs.sum()),
+        "events": int(counts.frequencies.sum()),
+    }  # fmt: skip
+    line = "Saved     {path}: {pairs:,} pairs from {events:,} events of {labels:,} actions"
+    emit({"log": summary, "counts": result}, [line.format(**result)], as_json)
+
+
+@reads_log
 def fit(
     log: Log,
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
-    dim: Annotated[int, Option(help="Numbers in a vector.")] = 32,
-    window: Annotated[int, Option(help="Steps before and after an action.")] = 2,
+    dim: Annotated[int | None, Option(help="Numbers in a vector. [default: 32]")] = None,
+    window: Window = None,
     negatives: Annotated[int, Option(help="Negative samples for each pair.")] = 5,
-    context: Annotated[str, Option(help="actions, states, mixed or next_state.")] = "actions",
-    given_state: Annotated[bool, Option("--given-state", help="Use conditional PMI.")] = False,
-    ngram: Annotated[int, Option(help="Embed sequences of this many actions.")] = 1,
-    overlap: Annotated[bool, Option("--overlap", help="Let neighbouring n-grams overlap.")] = False,
+    context: Context = None,
+    given_state: GivenState = False,
+    ngram: Ngram = None,
+    overlap: Overlap = False,
     min_count: Annotated[int, Option(help="Drop actions seen fewer times.")] = 1,
     subsample: Annotated[float, Option(help="Thin frequent actions, as word2vec does.")] = 0,
     l2: Annotated[float | None, Option(help="Penalty. [default: chosen from the data]")] = None,
     solver: Annotated[str, Option(help="auto, dense or sparse.")] = "auto",
     iterations: Annotated[int | None, Option(help="The solver's most steps.")] = None,
-    threads: Annotated[int | None, Option(help="For the solver. [default: all cores]")] = None,
+    align: Annotated[
+        Path | None, Option(metavar="MODEL", help="Take an earlier model's dim and coordinates.")
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Learn a vector for each action in a log."""
-    corpus = log.read(output=output)
-    summary = actlang.summarize(corpus)
-    if not as_json:
-        emit(summary, summary_lines(summary), as_json)
+    """Learn a vector for each action, from logs, files of counts, or both."""
+    how = _given(
+        window=window, context=context, given_state=given_state, ngram=ngram, overlap=overlap
+    )
+    earlier = None if align is None else actlang.load(align)
+    size = _given(dim=earlier and earlier.dim) | _given(dim=dim)
+    check_output(output, saved := log.take_counts())
+    counts = _earlier(saved, how)
+    corpus, summary = _read(log, output, as_json)
     embedding = actlang.fit(
-        corpus, dim=dim, window=window, negatives=negatives, seed=seed, context=context,
-        given_state=given_state, ngram=ngram, overlap=overlap, min_count=min_count,
-        subsample=subsample, l2=l2, solver=solver, iterations=iterations, threads=threads,
+        corpus if counts is None else _add(counts, corpus, how, log), negatives=negatives,
+        seed=seed, min_count=min_count, subsample=subsample, l2=l2, solver=solver,
+        iterations=iterations, align=earlier, **size, **how, **log.workers,
     )  # fmt: skip
     embedding.save(output)
-    model = {"path": str(output), "labels": len(embedding), "dim": dim, **embedding.settings}
-    saved = "Saved     {path}: {labels:,} vectors of {dim} ({solver} solver, l2 = {l2:g})"
-    emit({"log": summary, "model": model}, [saved.format(**model)], as_json)
+    model = {"path": str(output), "labels": len(embedding), "dim": embedding.dim}
+    model |= embedding.settings
+    line = "Saved     {path}: {labels:,} vectors of {dim} ({solver} solver, l2 = {l2:g})"
+    emit({"log": summary, "model": model}, [line.format(**model)], as_json)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: v for name, v in options.items() if v is not None and v is not False}
+
+
+def _earlier(saved: list[Path], how: dict[str, Any]) -> "Counts | None":
+    from actlang.act2vec.counts import add_up
+
+    total = add_up(map(actlang.Counts.load, saved))
+    if total is not None:
+        total.require_settings(how)
+    return total
+
+
+def _read(log: Log, output: Path, quiet: bool) -> "tuple[Corpus | None, dict[str, Any] | None]":
+    """The log and its summary, which is shown before the long work starts."""
+    if not log.sources:
+        return None, None
+    corpus = log.read(output=output)
+    summary = actlang.summarize(corpus)
+    if not quiet:
+        emit(summary, summary_lines(summary), False)
+    return corpus, summary
+
+
+def _add(
+    earlier: "Counts | None", corpus: "Corpus | None", how: dict[str, Any], log: Log
+) -> "Counts":
+    """The log is counted in the way that the earlier counts were."""
+    if earlier is None:
+        return actlang.count(corpus, **how, **log.workers)
+    if corpus is None:
+        return earlier
+    return earlier + actlang.count(corpus, **earlier.settings, **log.workers)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import actlang
-from actlang.corpus.paths import check_output
+from actlang.corpus.paths import check_output, suffix
 from actlang.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,6 +58,10 @@ class Log:
         trust_replays: Annotated[
             bool, typer.Option("--trust-replays", help="Keep replays with wrong ability names.")
         ] = False,
+        threads: Annotated[int | None, typer.Option(help="[default: every core]")] = None,
+        scheduler: Annotated[
+            str | None, typer.Option(metavar="ADDRESS", help="Read and count on a Dask cluster.")
+        ] = None,
     ) -> None:
         if file_order and time:
             raise InputError("Give either --time or --file-order, not both.")
@@ -67,6 +72,17 @@ class Log:
             "skip_blank": skip_blank, "encoding": encoding, "gap": gap, "drop": drop or (),
             "collapse": collapse, "trust_replays": trust_replays,
         }  # fmt: skip
+        self.workers: dict[str, Any] = {"threads": threads, "scheduler": scheduler}
+
+    def take_counts(self) -> list[Path]:
+        """Remove the files of saved counts from the sources, and return them."""
+        from actlang.corpus.read import files_of
+
+        files = files_of(self.sources)
+        saved = [file for file in files if is_saved(file)]
+        if saved:
+            self.sources = [str(file) for file in files if file not in saved]
+        return saved
 
     def read(self, *, output: Path | None = None) -> "Corpus":
         """Read the log, after making sure that `output` can be written and is no part of it."""
@@ -74,7 +90,16 @@ class Log:
             from actlang.corpus.read import files_of
 
             check_output(output, files_of(self.sources))
-        return actlang.read(self.sources, **self.options)
+        return actlang.read(self.sources, **self.options, **self.workers)
+
+
+def is_saved(path: Path) -> bool:
+    """Whether the file is one of actlang's own, and not a log."""
+    from actlang.corpus.read import SUFFIXES
+
+    ending = suffix(path)
+    own = ending in (".actlang", ".counts")
+    return own or (ending not in SUFFIXES and zipfile.is_zipfile(path.expanduser()))
 
 
 def reads_log(command: Callable[..., None]) -> Callable[..., None]:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import numpy as np
+import pyarrow as pa
 
+from actlang.corpus.coding import Coded
 from actlang.corpus.layout import Layout
 from actlang.limits import MAX_ATTRIBUTES
-from actlang.sql import Connection
+from actlang.sql import Connection, literal
+
+SAMPLE_ROWS = 2000
 
 
-def spare_columns(layout: Layout) -> dict[str, str]:
-    """SQL for the text of each column that has no role, by name. Blank cells are NULL."""
+def candidates(connection: Connection, layout: Layout) -> dict[str, int]:
+    """The columns without a role, by name, but for those that vary in the first episodes."""
     table = layout.table
     used = {table.columns[at] for found in layout.roles.values() for at in found}
     if layout.has_lists:
@@ -18,36 +22,34 @@ def spare_columns(layout: Layout) -> dict[str, str]:
     elif len(layout.roles.get("episode", ())) > 1:
         used -= set(layout.names()["episode"])
     spare = [
-        (name, f"nullif(trim(c{at}::VARCHAR), '')")
+        (name, at)
         for at, name in enumerate(table.columns)
         if name and name not in used and not table.is_list(at) and table.columns.count(name) == 1
-    ]
-    return dict(spare[:MAX_ATTRIBUTES])
+    ][:MAX_ATTRIBUTES]
+    if layout.has_lists or not spare:
+        return dict(spare)
+
+    def text(at: int) -> str:
+        return f"nullif(trim(c{at}::VARCHAR), '')"
+
+    ids = [*map(text, layout.roles.get("episode", ())), "''"]
+    header = literal("+".join(layout.names().get("episode", "-")) + "+")
+    each = ", ".join(f"min({text(at)}) != max({text(at)})" for _, at in spare)
+    varies = connection.execute(f"""
+        SELECT bool_or(COLUMNS(*)) FROM (
+            SELECT {each} FROM (SELECT *, {" || '+' || ".join(ids)} AS id FROM {table.scan}
+            LIMIT {SAMPLE_ROWS}) WHERE id != {header} GROUP BY id
+        )""").fetchall()[0]
+    return {name: at for (name, at), found in zip(spare, varies, strict=True) if not found}
 
 
-def staged_name(name: str) -> str:
-    """An SQL name that is the same in every file, whatever the column's name holds."""
-    return f"attribute_{name.encode().hex()}"
-
-
-def fetch(connection: Connection, names: list[str]) -> dict[str, np.ndarray]:
-    """The staged columns that have one value an episode, in order of first appearance."""
-    names = [name for name, found in varying(connection, names, "events").items() if found is False]
-    if not names:
-        return {}
-    picks = ", ".join(f"min({staged_name(name)})" for name in names)
-    query = f"SELECT {picks} FROM events GROUP BY episode ORDER BY min(rowid)"
-    values = connection.execute(query).fetchnumpy().values()
-    return {
-        name: np.where(np.ma.getmaskarray(column), np.array(None), np.ma.getdata(column))
-        for name, column in zip(names, values, strict=True)
-    }
-
-
-def varying(connection: Connection, names: list[str], rows: str) -> dict[str, bool | None]:
-    """For each column, whether any episode has two values in it; None if it is always blank."""
-    if not names:
-        return {}
-    each = ", ".join(f"min({name}) != max({name}) AS {name}_" for name in map(staged_name, names))
-    query = f"SELECT bool_or(COLUMNS(*)) FROM (SELECT {each} FROM {rows} GROUP BY episode)"
-    return dict(zip(names, connection.execute(query).fetchall()[0], strict=True))
+def settle(column: Coded, offsets: np.ndarray) -> pa.Array | None:
+    """The one value of each stretch between `offsets`, or null. None if a stretch has two."""
+    codes = column.codes
+    if (blank := column.where(column.values.is_null())) is not None:
+        codes = np.where(blank, -1, codes).astype(codes.dtype)
+    highest = np.maximum.reduceat(codes, offsets[:-1])
+    lowest = np.minimum.reduceat(codes.view(f"u{codes.itemsize}"), offsets[:-1]).view(codes.dtype)
+    if (lowest != highest).any():
+        return None
+    return column.values.take(pa.array(highest, mask=highest < 0))

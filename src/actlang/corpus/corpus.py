@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from actlang.corpus.sampling import Sampler
+from actlang.corpus.survey import Survey
 from actlang.errors import InputError, check_int
 from actlang.labels import Label, as_label
-from actlang.limits import MAX_ACTIONS
+from actlang.limits import MAX_ACTIONS, SAMPLE_EVENTS
 
 PER_EVENT = ("actions", "states", "next_states", "rewards", "terminated")
+Portion = tuple[int, Callable[[], "Corpus"]]
+"""A number of events, and a function that gives them in any process."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,7 +71,7 @@ class Corpus:
                 raise InputError(f"There are {len(values):,} {name} for {self.events:,} actions.")
             if values.dtype.kind == "f" and not np.isfinite(values).all():
                 raise InputError(f"The {name} hold a value that is not a finite number.")
-            if values.dtype.kind == "i" and values.size and name.endswith(("actions", "states")):
+            if values.dtype.kind in "iu" and values.size and name.endswith(("actions", "states")):
                 known = len(self.labels if name == "actions" else self.state_labels)
                 if values.min() < 0 or values.max() >= known:
                     raise InputError(f"The {name} hold a code that has no label.")
@@ -93,25 +100,23 @@ class Corpus:
         corpus = cls(labels=labels, actions=actions, offsets=offsets, attributes=texts)
         if rewards is not None:
             listed = [np.asarray(episode, np.float32) for episode in rewards]
-            if [len(episode) for episode in listed] != corpus.lengths.tolist():
-                raise InputError("Each episode needs one reward for each action.")
+            check_rewards(offsets, np.cumsum([0, *map(len, listed)]))
             corpus = replace(corpus, rewards=np.concatenate(listed))
         if states is None:
             return corpus
         state_labels, values, bounds = _encode(states, "state")
-        if np.array_equal(bounds, offsets):
-            return replace(corpus, state_labels=state_labels, states=values)
-        if not np.array_equal(np.diff(bounds), corpus.lengths + 1):
-            raise InputError("Every episode needs one state for each action, or all one more.")
-        at = np.arange(corpus.events) + corpus.episode_of_event()
-        return replace(
-            corpus, state_labels=state_labels, states=values[at], next_states=values[at + 1]
-        )
+        found: dict[str, Any] = {n: values[at] for n, at in state_rows(offsets, bounds).items()}
+        return replace(corpus, state_labels=state_labels, **found)
 
     @property
     def events(self) -> int:
         """The number of actions taken in all episodes."""
         return len(self.actions)
+
+    @property
+    def discrete(self) -> bool:
+        """Whether the actions have labels."""
+        return self.actions.ndim == 1
 
     @property
     def lengths(self) -> np.ndarray:
@@ -120,8 +125,10 @@ class Corpus:
 
     def frequencies(self) -> np.ndarray:
         """(labels,): how often each action was taken."""
+        from actlang.corpus.kernels import census
+
         self.require_discrete()
-        return np.bincount(self.actions, minlength=len(self.labels))
+        return census(self.actions, len(self.labels))[0]
 
     def episode_of_event(self) -> np.ndarray:
         """(events,): the position of each event's episode."""
@@ -129,7 +136,7 @@ class Corpus:
 
     def require_discrete(self) -> None:
         """Refuse a corpus of continuous actions."""
-        if self.actions.ndim != 1:
+        if not self.discrete:
             raise InputError(
                 "The actions are continuous (floats), and this needs labels: text or whole numbers."
             )
@@ -147,28 +154,72 @@ class Corpus:
     def keep_events(self, keep: np.ndarray) -> Corpus:
         """The events where the boolean array `keep` is true. Labels and episodes all stay."""
         offsets = np.concatenate([[0], np.cumsum(keep)])[self.offsets]
-        return self._take(keep, offsets=offsets)
+        kept: dict[str, Any] = {name: values[keep] for name, values in self._per_event().items()}
+        return replace(self, offsets=offsets, **kept)
 
     def select(self, episodes: Sequence[int] | np.ndarray) -> Corpus:
         """The episodes at the given positions, with the same labels and codes."""
         picked = np.arange(len(self))[np.asarray(episodes) if len(episodes) else slice(0)]
-        lengths = self.lengths[picked]
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        events = np.arange(offsets[-1]) + np.repeat(self.offsets[picked] - offsets[:-1], lengths)
-        ids = None if self.episode_ids is None else self.episode_ids[picked]
-        attributes = {name: values[picked] for name, values in self.attributes.items()}
-        return self._take(events, offsets=offsets, episode_ids=ids, attributes=attributes)
+        return self._stretches(picked, self.offsets[picked], self.lengths[picked])
+
+    def sample(self, events: int = SAMPLE_EVENTS, *, seed: int = 0) -> Corpus:
+        """Random episodes with about this many events in all, in the log's order."""
+        rows, starts, lengths = Sampler(events, self.events, seed).pick(self.offsets)
+        return self._stretches(rows, starts, lengths)
+
+    def parts(self) -> Iterator[Corpus]:
+        """Every episode once, in corpora that fit in memory and have the same `labels`."""
+        yield self
+
+    def head(self) -> Corpus:
+        """Some or all of the first episodes, in memory."""
+        return self
+
+    def survey(self) -> Survey:
+        """Frequencies, repeats and lengths."""
+        return Survey.of(self.actions, self.offsets, self.frequencies())
+
+    def portions(self, fields: Sequence[str], events: int) -> list[Portion]:
+        """Every episode once, with only the given `fields`, in tasks of up to `events`."""
+        marks = np.searchsorted(self.offsets, np.arange(0, self.events, max(events // 4, 1)))
+        bounds = [*np.union1d(0, marks[marks < len(self)]).tolist(), len(self)]
+        found: list[Portion] = []
+        for first, stop in itertools.pairwise(bounds):
+            offsets = self.offsets[first : stop + 1]
+            some = slice(offsets[0], offsets[-1])
+            given: dict[str, Any] = {"labels": self.labels, "state_labels": self.state_labels}
+            given |= {name: v[some] for name, v in self._per_event().items() if name in fields}
+            load = partial(Corpus, offsets=offsets - offsets[0], **given)
+            found.append((int(some.stop - some.start), load))
+        return found
+
+    def working_folders(self) -> list[Path]:
+        """Those that a process must see to run the `portions`."""
+        return []
 
     def episode_id(self, episode: int) -> str:
         """What the log calls the episode at a position; the position, if it has no ids."""
         return str(episode if self.episode_ids is None else self.episode_ids[episode])
 
+    def with_source(self, notes: Mapping[str, Any]) -> Corpus:
+        """The same episodes, with more in `source`."""
+        changed = copy.copy(self)
+        object.__setattr__(changed, "source", {**self.source, **notes})
+        return changed
+
     def _per_event(self) -> dict[str, np.ndarray]:
         return {name: value for name in PER_EVENT if (value := getattr(self, name)) is not None}
 
-    def _take(self, events: np.ndarray, **changes: Any) -> Corpus:
-        taken: dict[str, Any] = {name: value[events] for name, value in self._per_event().items()}
-        return replace(self, **taken, **changes)
+    def _stretches(self, episodes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Corpus:
+        from actlang.corpus.kernels import running, take_ranges
+
+        taken: dict[str, Any] = {
+            name: take_ranges(values, starts, lengths) for name, values in self._per_event().items()
+        }
+        ids = None if self.episode_ids is None else self.episode_ids[episodes]
+        attributes = {name: values[episodes] for name, values in self.attributes.items()}
+        offsets = running(lengths)
+        return replace(self, offsets=offsets, episode_ids=ids, attributes=attributes, **taken)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -182,16 +233,43 @@ class Corpus:
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        kinds = f"{len(self.labels):,}" if self.actions.ndim == 1 else "continuous"
-        return f"Corpus({len(self):,} episodes, {self.events:,} events, {kinds} actions)"
+        kinds = f"{len(self.labels):,}" if self.discrete else "continuous"
+        sizes = f"{len(self):,} episodes, {self.events:,} events, {kinds} actions"
+        return f"{type(self).__name__}({sizes})"
 
     def _repr_html_(self) -> str | None:
         from actlang.corpus.summary import summarize, summary_rows
         from actlang.display import html_table
 
-        if self.actions.ndim != 1 or not self.events:
+        if not self.discrete or not self.events:
             return None
         return html_table(repr(self), summary_rows(summarize(self)).items())
+
+
+def as_corpus(source: Any, **options: Any) -> Corpus:
+    """A corpus as it is, or else what `read` makes of the source with these options."""
+    if isinstance(source, Corpus):
+        return source
+    from actlang.corpus.read import read
+
+    return read(source, **options)
+
+
+def check_rewards(offsets: np.ndarray, bounds: np.ndarray) -> None:
+    """Refuse lists of rewards, between `bounds`, that do not match the episodes."""
+    if not np.array_equal(bounds, offsets):
+        raise InputError("Each episode needs one reward for each action.")
+
+
+def state_rows(offsets: np.ndarray, bounds: np.ndarray) -> dict[str, np.ndarray]:
+    """Where the events' "states" and "next_states" are, in lists of states between `bounds`."""
+    lengths = np.diff(offsets)
+    if np.array_equal(bounds, offsets):
+        return {"states": np.arange(offsets[-1])}
+    if not np.array_equal(np.diff(bounds), lengths + 1):
+        raise InputError("Every episode needs one state for each action, or all one more.")
+    at = np.arange(offsets[-1]) + np.repeat(np.arange(len(lengths)), lengths)
+    return {"states": at, "next_states": at + 1}
 
 
 def _encode(

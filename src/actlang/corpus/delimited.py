@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import csv
 import itertools
+import secrets
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from actlang.corpus import columns
@@ -61,23 +63,25 @@ def find_header(path: Path, options: Options) -> Header:
 def delimited_table(connection: Connection, path: Path, options: Options) -> Table:
     """Every cell is read as text, so that `007` is not `7` and `NA` is not missing."""
     header = find_header(path, options)
-    kinds = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(header.names)))
-
-    def table(file: Path, skip: int, longest: int) -> Table:
-        scan = f"""read_csv({path_literal(file)}, auto_detect = false, header = false,
-            skip = {skip}, delim = {literal(header.separator)}, quote = '"', escape = '"',
-            columns = {{{kinds}}}, hive_partitioning = false, max_line_size = {longest},
-            compression = '{"gzip" if is_gzip(file) else "none"}')"""
-        return Table(str(path), scan, header.names, ["VARCHAR"] * len(header.names), has_null=False)
-
-    def squared() -> Table:
-        copy = scratch_folder(connection) / "squared.csv"
-        _square(path, copy, header, options)
-        return table(copy, 0, MAX_LINE_BYTES)
-
+    squared = partial(_squared, path, header, options)
     if not is_utf8(options.encoding):
-        return squared()
-    return replace(table(path, header.lines, USUAL_LINE_BYTES), squared=squared)
+        return squared(connection)
+    return replace(_table(path, path, header, header.lines, USUAL_LINE_BYTES), squared=squared)
+
+
+def _table(path: Path, file: Path, header: Header, skip: int, longest: int) -> Table:
+    kinds = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(header.names)))
+    scan = f"""read_csv({path_literal(file)}, auto_detect = false, header = false,
+        skip = {skip}, delim = {literal(header.separator)}, quote = '"', escape = '"',
+        columns = {{{kinds}}}, hive_partitioning = false, max_line_size = {longest},
+        compression = '{"gzip" if is_gzip(file) else "none"}')"""
+    return Table(str(path), scan, header.names, ["VARCHAR"] * len(header.names), has_null=False)
+
+
+def _squared(path: Path, header: Header, options: Options, connection: Connection) -> Table:
+    copy = scratch_folder(connection) / f"{secrets.token_hex(8)}.csv"
+    _square(path, copy, header, options)
+    return _table(path, copy, header, 0, MAX_LINE_BYTES)
 
 
 def _square(path: Path, copy: Path, header: Header, options: Options) -> None:

@@ -1,4 +1,4 @@
-"""Corpora made from other corpora: joined, split, thinned, shuffled or renumbered."""
+"""Corpora made from other corpora: joined, thinned, shuffled or renumbered."""
 
 from __future__ import annotations
 
@@ -9,36 +9,34 @@ from typing import Any
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.errors import InputError, check_float, check_int, check_seed
+from actlang.corpus.kernels import first_seen, shuffled
+from actlang.corpus.survey import repeats
+from actlang.errors import InputError, check_seed
 from actlang.labels import LabelIndex, merge_labels
 
 
 def renumber(corpus: Corpus) -> Corpus:
     """Keep the labels in use, in order of first appearance."""
-    if corpus.actions.ndim != 1:
+    if not corpus.discrete:
         return corpus
-    first = np.full(len(corpus.labels), corpus.events)
-    np.minimum.at(first, corpus.actions, np.arange(corpus.events))
-    used = np.argsort(first)[: np.count_nonzero(first < corpus.events)]
-    codes = np.zeros(len(corpus.labels), np.int32)
-    codes[used] = np.arange(len(used))
+    used, codes = first_seen(corpus.actions, len(corpus.labels))
     labels = tuple(corpus.labels[code] for code in used.tolist())
     return replace(corpus, labels=labels, actions=codes[corpus.actions])
 
 
-def thin(corpus: Corpus, *, min_count: int = 1, subsample: float = 0, seed: int = 0) -> Corpus:
-    """Drop actions rarer than `min_count`, and sub-sample frequent ones as word2vec does."""
-    check_int("min_count", min_count, 1)
-    check_float("subsample", subsample, 0, 1)
-    if min_count == 1 and subsample == 0:
-        return corpus
-    frequencies = corpus.frequencies()
+def chances(frequencies: np.ndarray, min_count: int, subsample: float) -> np.ndarray:
+    """How likely each action is to stay: none under `min_count`, and else as in word2vec."""
     chance = (frequencies >= min_count).astype(float)
     if not chance.any():
         raise InputError(f"No action occurs min_count={min_count} times.")
     if subsample:
-        ratio = subsample * corpus.events / np.maximum(frequencies, 1)
+        ratio = subsample * frequencies.sum() / np.maximum(frequencies, 1)
         chance *= np.sqrt(ratio) + ratio
+    return chance
+
+
+def thin(corpus: Corpus, chance: np.ndarray, seed: int | Sequence[int]) -> Corpus:
+    """Keep each event with its action's `chance`."""
     draws = np.random.default_rng(seed).random(corpus.events, np.float32)
     return renumber(corpus.keep_events(draws < chance[corpus.actions]))
 
@@ -46,14 +44,17 @@ def thin(corpus: Corpus, *, min_count: int = 1, subsample: float = 0, seed: int 
 def drop_actions(corpus: Corpus, labels: Iterable[Any]) -> Corpus:
     """Leave out every event of these actions, and the episodes that have no other."""
     corpus.require_discrete()
-    kept = corpus.keep_events(~np.isin(corpus.actions, LabelIndex(corpus.labels).rows(labels)))
+    stays = np.ones(len(corpus.labels), bool)
+    stays[LabelIndex(corpus.labels).rows(labels)] = False
+    kept = corpus.keep_events(stays[corpus.actions])
     source = {**corpus.source, "dropped": corpus.events - kept.events}
     return without_empty(renumber(replace(kept, source=source)))
 
 
 def collapse_repeats(corpus: Corpus) -> Corpus:
     """Make each run of one action one event, from its first state to its last, with all reward."""
-    firsts = ~repeats(corpus)
+    corpus.require_discrete()
+    firsts = ~repeats(corpus.actions, corpus.offsets)
     starts = np.flatnonzero(firsts)
     lasts = np.append(starts, corpus.events)[1:] - 1
     changes: dict[str, Any] = {
@@ -67,14 +68,6 @@ def collapse_repeats(corpus: Corpus) -> Corpus:
     return replace(corpus.keep_events(firsts), source=source, **changes)
 
 
-def repeats(corpus: Corpus) -> np.ndarray:
-    """(events,): whether each event has the action of the one before it in its episode."""
-    corpus.require_discrete()
-    same = corpus.actions == np.roll(corpus.actions, 1)
-    same[corpus.offsets[:-1][corpus.lengths > 0]] = False
-    return same
-
-
 def without_empty(corpus: Corpus) -> Corpus:
     """Leave out episodes that have no events, and count them in `source`."""
     empty = int(np.count_nonzero(corpus.lengths == 0))
@@ -84,23 +77,10 @@ def without_empty(corpus: Corpus) -> Corpus:
     return replace(corpus.select(np.flatnonzero(corpus.lengths)), source=source)
 
 
-def split(corpus: Corpus, cuts: np.ndarray) -> Corpus:
-    """Start a new episode at each of these events. Parts of the id `a` are `a#1`, `a#2`, ..."""
-    offsets = np.union1d(corpus.offsets, cuts)
-    parents = np.searchsorted(corpus.offsets, offsets[:-1], side="right") - 1
-    numbers = np.arange(len(parents)) - np.searchsorted(parents, parents) + 1
-    ids = [f"{corpus.episode_id(e)}#{n}" for e, n in zip(parents, numbers, strict=True)]
-    attributes = {name: values[parents] for name, values in corpus.attributes.items()}
-    return replace(
-        corpus, offsets=offsets, episode_ids=np.array(ids, object), attributes=attributes
-    )
-
-
 def shuffle(corpus: Corpus, seed: int = 0) -> Corpus:
     """The control for order: each episode's own actions at random. States stay where they were."""
-    keys = np.random.default_rng(check_seed(seed)).random(corpus.events)
-    order = np.argsort(corpus.episode_of_event() + keys / 2)
-    return replace(corpus, actions=corpus.actions[order])
+    draws = np.random.default_rng(check_seed(seed)).random(corpus.events)
+    return replace(corpus, actions=shuffled(corpus.actions, corpus.offsets, draws))
 
 
 def concatenate(corpora: Sequence[Corpus]) -> Corpus:

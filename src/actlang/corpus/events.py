@@ -1,160 +1,153 @@
-"""Tables with a row for each event: from staged rows to a Corpus."""
+"""Tables with a row for each event: from a piece of one to a fragment for each episode in it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from actlang.corpus import attributes, times
+from actlang.corpus import attributes, fragments
+from actlang.corpus.coding import Coded, encode
 from actlang.corpus.columns import Options
-from actlang.corpus.corpus import Corpus
-from actlang.corpus.edit import renumber
+from actlang.corpus.fragments import ATTRIBUTE, FIELDS, lists, take_events
+from actlang.corpus.kernels import fingerprints, group, running
 from actlang.corpus.layout import Layout
-from actlang.corpus.ordering import agrees, order_events
-from actlang.corpus.sessions import split_sessions
+from actlang.corpus.ordering import count_ties
+from actlang.corpus.scanning import Share, scan
+from actlang.corpus.staging import Staged, stage
+from actlang.corpus.times import Readings, is_clock, readings
 from actlang.errors import InputError, listing
-from actlang.sql import Connection, scalar
+from actlang.sql import Connect
 
-MIN_ROWS_TO_CALL_AN_ID = 20
-
-
-def read_events(connection: Connection, parts: Mapping[Any, Layout], options: Options) -> Corpus:
-    """One corpus from staged tables. An episode may continue in a later table."""
-    layouts = list(parts.values())
-    names = _shared_roles(layouts)
-    if len(parts) == 1:
-        connection.execute(f"ALTER TABLE part{next(iter(parts))} RENAME TO events")
-    else:
-        connection.execute(f"SET max_expression_depth = {1000 + 4 * len(parts)}")
-        if "time" in names:
-            _check_restarts(connection, parts)
-        union = " UNION ALL BY NAME ".join(f"FROM part{number}" for number in parts)
-        connection.execute(f"CREATE TABLE events AS {union}")
-    if not scalar(connection, "SELECT count(*) FROM events"):
-        raise InputError("The log is empty: it has a header and no events.")
-
-    ids, (episodes,) = _encode(connection, "episode")
-    labels, (actions,) = _encode(connection, "action")
-    if len(actions) >= MIN_ROWS_TO_CALL_AN_ID and len(labels) >= 0.99 * len(actions):
-        raise InputError(
-            f"The action column {listing(names['action'])} has a new value in almost every row, "
-            "so it holds ids, not kinds of action. Choose another with action= (--action): "
-            f"{listing(layouts[0].table.columns)}."
-        )
-    keys = [
-        times.readings(connection, f"time{n}", name, None if n else options.time_format)
-        for n, name in enumerate(names.get("time", ()))
-    ]
-    order, notes = order_events(episodes, keys, " and ".join(names.get("time", ())))
-    _check_suspects(connection, layouts[0], episodes, order)
-    if skipped := sum(sum(layout.skipped) for layout in layouts):
-        notes["skipped"] = skipped
-    spare = dict.fromkeys(name for layout in layouts for name in layout.attributes)
-    corpus = Corpus(
-        labels=tuple(labels),
-        actions=actions[order],
-        offsets=np.concatenate([[0], np.cumsum(np.bincount(episodes))]),
-        episode_ids=ids,
-        attributes=attributes.fetch(connection, list(spare)),
-        source={"columns": names, **notes},
-        **_extras(connection, names, order),
-    )
-    connection.execute("DROP TABLE events")
-    if options.gap is not None:
-        corpus = split_sessions(corpus, keys, order, options.gap)
-    return renumber(corpus)
+SIZE_BITS = np.uint64(6)
+"""The lowest bits of a key give the fragment's length, as a power of two that it does not pass."""
 
 
-def _check_restarts(connection: Connection, parts: Iterable[Any]) -> None:
-    """An episode that starts from step 0 or 1 in two files is two episodes with one id."""
-    firsts = " UNION ALL ".join(
-        f"""SELECT episode, min(TRY_CAST(time0::VARCHAR AS DOUBLE)) AS first,
-        max(TRY_CAST(time0::VARCHAR AS DOUBLE)) AS last FROM part{number} GROUP BY episode"""
-        for number in parts
-    )
-    restarting = f"""SELECT episode FROM ({firsts}) WHERE first IN (0, 1) AND last > first
-        GROUP BY episode, first HAVING count(*) > 1 LIMIT 1"""
-    if (episode := scalar(connection, restarting)) is not None:
-        raise InputError(
-            f"Episode {episode!r} starts over in another file. If each file numbers its own "
-            "episodes, name 'filename' before the episode column, as in "
-            "episode=['filename', 'episode']. If not, join the files."
-        )
+class Found(NamedTuple):
+    """What a piece of a source holds. See `fragments` for the table."""
+
+    table: pa.Table | None
+    notes: Counter[str]
+    varying: frozenset[str] = frozenset()
+    """Columns that turned out not to be attributes."""
 
 
-def _shared_roles(layouts: Sequence[Layout]) -> dict[str, list[str]]:
-    names = layouts[0].names()
-    for layout in layouts[1:]:
-        if len(layout.roles.get("time", ())) != len(names.get("time", ())):
-            raise InputError(
-                f"{layouts[0].table.name} and {layout.table.name} differ in their time columns. "
-                "Name a shared one with time=, or pass time=False (--file-order)."
-            )
-        names = {role: found for role, found in names.items() if role in layout.roles}
-    if "state" not in names:
-        names.pop("next_state", None)
-    return names
+def read_events(
+    connect: Connect, share: Share, options: Options, all_times: bool
+) -> Iterator[Found]:
+    """Unless `all_times` is set, Parquet rows that are in order keep only their outer times."""
+    first_row = share.first_row
+    for rows in scan(connect, share):
+        staged = stage(connect, rows, share, options, first_row)
+        notes = Counter(skipped=staged.skipped)
+        if len(staged.rows):
+            yield _fragments(connect, staged, share, options, first_row, notes, all_times)
+        else:
+            yield Found(None, notes)
+        first_row += len(rows)
 
 
-def _encode(connection: Connection, *columns: str) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The values that the columns hold, in order of first appearance, and each column as codes."""
-    cells = " UNION ALL ".join(
-        f"SELECT {column} AS value, rowid AS place FROM events" for column in columns
-    )
-    connection.execute(f"""
-        CREATE OR REPLACE TABLE vocabulary AS
-        SELECT value, (row_number() OVER (ORDER BY min(place), value) - 1)::INTEGER AS code
-        FROM ({cells}) GROUP BY value
-    """)
-    values = connection.execute("SELECT value FROM vocabulary ORDER BY code").fetchnumpy()["value"]
-    encoded = []
-    for column in columns:
-        found = connection.execute(
-            f"SELECT events.rowid AS row, code FROM events JOIN vocabulary ON {column} = value"
-        ).fetchnumpy()
-        codes = np.empty(len(found["row"]), np.int32)
-        codes[found["row"]] = found["code"]
-        encoded.append(codes)
-    return np.asarray(values), encoded
+def _fragments(
+    connect: Connect, staged: Staged, share: Share, options: Options, first_row: int,
+    notes: Counter[str], all_times: bool,
+) -> Found:  # fmt: skip
+    assert share.layout is not None
+    layout = share.layout
+    ids, offsets, order = _by_episode(staged)
+    firsts = offsets[:-1] if order is None else order[offsets[:-1]]
+    columns = {"rank": fragments.ranks(share.number, first_row, firsts), "id": ids}
+    for role, values in _per_event(staged, layout).items():
+        columns[FIELDS[role]] = lists(offsets, take_events(values, order))
+
+    varying = set()
+    for name, at in layout.attributes.items():
+        column = take_events(encode(connect, staged.rows[layout.label_pick(at)]), order)
+        assert isinstance(column, Coded)
+        if (settled := attributes.settle(column, offsets)) is None:
+            varying.add(name)
+        else:
+            columns[ATTRIBUTE + name] = settled
+
+    keys = _times(connect, staged, layout, options)
+    if order is not None:
+        keys = {name: {k: v[order] for k, v in found.items()} for name, found in keys.items()}
+    times = [found for name, found in keys.items() if name.startswith("time")]
+    notes["ties"] = count_ties(times, offsets)
+    loose = np.full(len(ids), options.gap is not None or any(map(is_clock, times[:1])))
+    flat = {f"{name} as {k}": v for name, found in keys.items() for k, v in found.items()}
+    for values in flat.values():
+        falls = values[1:] < values[:-1]
+        falls[offsets[1:-1] - 1] = False
+        if falls.any():
+            loose |= np.logical_or.reduceat(np.append(falls, False), offsets[:-1])
+    lengths, marks = np.diff(offsets), offsets
+    if flat and not (all_times or loose.any() or share.groups is None):
+        outer = np.column_stack([offsets[:-1], offsets[1:] - 1])
+        outer = outer[np.column_stack([lengths > 0, lengths > 1])]
+        flat = {name: values[outer] for name, values in flat.items()}
+        marks = running(np.minimum(lengths, 2))
+    columns |= {name: lists(marks, values) for name, values in flat.items()}
+    columns |= {"key": _keys(ids, lengths), "loose": loose}
+    return Found(pa.table(columns), notes, frozenset(varying))
 
 
-def _extras(
-    connection: Connection, names: dict[str, list[str]], order: np.ndarray
-) -> dict[str, Any]:
-    """States and rewards, as arguments of Corpus."""
-
-    def fetch(column: str) -> np.ndarray:
-        return np.asarray(connection.execute(f"SELECT {column} v FROM events").fetchnumpy()["v"])
-
-    extras: dict[str, Any] = {"rewards": fetch("reward")[order]} if "reward" in names else {}
-    present = [role for role in ("state", "next_state") if role in names]
-    if not present:
-        return extras
-    if scalar(connection, "SELECT typeof(state) FROM events LIMIT 1") == "VARCHAR":
-        labels, values = _encode(connection, *present)
-        extras["state_labels"] = tuple(labels)
-    else:
-        for role in present:
-            if scalar(connection, f"SELECT count(DISTINCT len({role})) FROM events") > 1:
-                raise InputError(f"The vectors in {listing(names[role])} differ in length.")
-        values = [fetch(f"unnest({role})").reshape(len(order), -1) for role in present]
-    return extras | {f"{role}s": found[order] for role, found in zip(present, values, strict=True)}
+def _by_episode(staged: Staged) -> tuple[pa.Array, np.ndarray, np.ndarray | None]:
+    """The ids, their offsets, and the rows in that order; None if they are so already."""
+    codes, ids = staged.episodes
+    firsts = np.r_[0, np.flatnonzero(codes[1:] != codes[:-1]) + 1]
+    if len(firsts) <= len(ids) and np.bincount(codes[firsts]).max() == 1:
+        return ids.take(codes[firsts]), np.r_[staged.starts[firsts], staged.starts[-1]], None
+    used, offsets, order = group(codes.astype(np.int32), staged.starts, len(ids))
+    return ids.take(used), offsets, order
 
 
-def _check_suspects(
-    connection: Connection, layout: Layout, episodes: np.ndarray, order: np.ndarray
-) -> None:
-    """Refuse to guess when a column that looks like a time contradicts the order."""
-    for n, at in enumerate(layout.suspects):
-        name, found = layout.table.columns[at], {}
-        with suppress(InputError):
-            found = times.readings(connection, f"suspect{n}", name, None)
-        if found and not any(agrees(episodes, order, values) for values in found.values()):
-            raise InputError(
-                f"The column {name!r} looks like a time, and the rows are not in its order. Order "
-                f"by it with time={name!r} (--time), or keep the file's order with time=False "
-                "(--file-order)."
-            )
+def _per_event(staged: Staged, layout: Layout) -> dict[str, Coded | np.ndarray]:
+    found: dict[str, Coded | np.ndarray] = {}
+    for role, cell in staged.cells.items():
+        if isinstance(cell, Coded):
+            found[role] = cell if role == "action" else cell.in_use()
+        elif role == "reward":
+            found[role] = cell.cast(pa.float32(), safe=False).to_numpy()
+        else:
+            found[role] = vectors(cell, listing(layout.names()[role]))
+    return found
+
+
+def vectors(column: pa.ChunkedArray | pa.Array, name: str) -> np.ndarray:
+    """(rows, width): a column of lists of floats."""
+    widths = pc.unique(pc.list_value_length(column)).to_pylist()
+    if len(widths) > 1 or not all(widths):
+        raise InputError(f"The vectors in {name} differ in length, or are empty.")
+    values = np.asarray(pc.list_flatten(column))
+    return values.reshape(len(column), widths[0] if widths else 1)
+
+
+def _times(
+    connect: Connect, staged: Staged, layout: Layout, options: Options
+) -> dict[str, Readings]:
+    def read(at: int, time_format: str | None = None) -> Readings:
+        column = staged.rows[layout.time_pick(at)]
+        if column.null_count:
+            raise InputError("A time is blank.")
+        return readings(connect, column, layout.table.columns[at], time_format)
+
+    found = {
+        f"time {n}": read(at, None if n else options.time_format)
+        for n, at in enumerate(layout.roles.get("time", ()))
+    }
+    for at in layout.suspects:
+        with suppress(InputError):  # Then it is no time, and cannot contradict the order.
+            found[f"suspect {layout.table.columns[at]}"] = read(at)
+    return found
+
+
+def _keys(ids: pa.Array, lengths: np.ndarray) -> np.ndarray:
+    _, offsets, text = ids.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[ids.offset :][: len(ids) + 1]
+    found = fingerprints(np.frombuffer(text, np.uint8), bounds)
+    return np.asarray(found >> SIZE_BITS << SIZE_BITS | np.frexp(lengths - 1)[1].astype(np.uint64))

@@ -13,6 +13,9 @@ from actlang.sql import Connection, literal, scalar
 
 ORDER_WORDS = re.compile("time|stamp|elapsed|since|clock|seq|position|step|eventorder|eventindex")
 DURATION_WORDS = re.compile("spent|dwell|duration|respon|laten|wait|load|think|taken|timeon|total")
+NUMBER = re.compile("U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE")
+NATIVE = re.compile(rf"{NUMBER.pattern}|VARCHAR|BOOLEAN|DATE|TIMESTAMP[\w ]*")
+"""Types that go to Arrow and back unchanged."""
 
 
 @dataclass
@@ -23,10 +26,8 @@ class Layout:
     roles: dict[str, list[int]]
     suspects: list[int]
     """Columns that look like times but have no usual name: never used, only checked."""
-    skipped: list[int] = field(default_factory=list)
-    """Rows left out for a blank cell, by column."""
-    attributes: list[str] = field(default_factory=list)
-    """Names of staged columns that may describe whole episodes."""
+    attributes: dict[str, int] = field(default_factory=dict)
+    """Columns that may describe whole episodes."""
 
     def names(self) -> dict[str, list[str]]:
         """Column names for each role."""
@@ -38,6 +39,44 @@ class Layout:
     def has_lists(self) -> bool:
         """Whether each row is a whole episode."""
         return self.table.is_list(self.roles["action"][0])
+
+    def picks(self) -> list[tuple[str, int]]:
+        """The SQL of all that is scanned, each with the position of its first column."""
+        picks = [
+            pair
+            for role, found in self.roles.items()
+            for pair in zip(self.picks_of(role), found, strict=False)
+        ]
+        picks += [(self.time_pick(at), at) for at in self.suspects]
+        return picks + [(self.label_pick(at), at) for at in self.attributes.values()]
+
+    def picks_of(self, role: str) -> list[str]:
+        """SQL for a role's columns. A continuous state is one list, null if any cell is."""
+        found, table = self.roles[role], self.table
+        first = f"c{found[0]}"
+        if self.has_lists and table.is_list(found[0]):
+            if table.types[found[0]].count("[") > 1:
+                return [f"{first}::FLOAT[][]"]
+            plain = role != "reward" and NATIVE.fullmatch(table.types[found[0]].removesuffix("[]"))
+            return [first if plain else f"{first}::{'FLOAT' if role == 'reward' else 'VARCHAR'}[]"]
+        if role == "time":
+            return list(map(self.time_pick, found))
+        if role == "reward" and not NUMBER.fullmatch(table.types[found[0]]):
+            return [f"TRY_CAST(replace(trim({first}::VARCHAR), ',', '.') AS FLOAT)"]
+        if role.endswith("state") and (len(found) > 1 or table.is_list(found[0])):
+            cells = f"[{', '.join(f'TRY_CAST(c{at} AS FLOAT)' for at in found)}]"
+            vector = cells if len(found) > 1 else f"TRY_CAST({first} AS FLOAT[])"
+            return [f"list_transform([{vector}], lambda v: if(list_count(v) = len(v), v, NULL))[1]"]
+        return list(map(self.label_pick, found[:1] if role == "reward" else found))
+
+    def label_pick(self, at: int) -> str:
+        """SQL for a column that `coding.encode` can turn into text."""
+        return f"c{at}" if NATIVE.fullmatch(self.table.types[at]) else f"c{at}::VARCHAR"
+
+    def time_pick(self, at: int) -> str:
+        """SQL for a column that `times.readings` can read."""
+        is_text = self.table.types[at].startswith(("VARCHAR", "ENUM"))
+        return f"nullif(trim(c{at}::VARCHAR), '')" if is_text else f"c{at}"
 
 
 def find_layout(connection: Connection, table: Table, options: Options) -> Layout:
@@ -65,7 +104,9 @@ def find_layout(connection: Connection, table: Table, options: Options) -> Layou
         table = table.with_column(names[action], f"c{action}::VARCHAR[]", "VARCHAR[]")
         roles["action"] = [len(names)]
     if table.is_list(roles["action"][0]):
-        return Layout(table, roles, [])
+        whole = ("episode", "action", "state", "reward")
+        lists = [r for r in whole if r in roles and (r == "episode" or table.is_list(roles[r][0]))]
+        return Layout(table, {role: roles[role] for role in lists}, [])
 
     spare = [at for at, name in enumerate(names) if at not in taken and name]
     if options.episode is None:

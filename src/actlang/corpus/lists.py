@@ -2,51 +2,78 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from actlang.corpus.attributes import spare_columns
+from actlang.corpus.coding import Coded, encode, encode_joined
 from actlang.corpus.columns import Options
-from actlang.corpus.corpus import Corpus
+from actlang.corpus.corpus import check_rewards, state_rows
+from actlang.corpus.events import Found, vectors
+from actlang.corpus.fragments import ATTRIBUTE, lists, ranks, take_events
+from actlang.corpus.kernels import running
 from actlang.corpus.layout import Layout
+from actlang.corpus.scanning import Share, scan
 from actlang.errors import InputError
-from actlang.sql import Connection
+from actlang.sql import Connect
 
 
-def read_lists(connection: Connection, layout: Layout, options: Options) -> Corpus:
-    """The lists are already in order. Lists of states and rewards may stand beside them."""
-    table, roles = layout.table, layout.roles
-    action = roles["action"][0]
-    name = table.columns[action]
+def check_lists(layout: Layout, options: Options) -> None:
+    """Refuse what a table of lists cannot be read with."""
+    action = layout.roles["action"][0]
+    name = layout.table.columns[action]
     if options.time:
         raise InputError(f"The column {name!r} holds a list for each episode: leave out time=.")
-    if table.types[action].startswith("STRUCT"):
+    if layout.table.types[action].startswith("STRUCT"):
         raise InputError(f"The lists in {name!r} hold records. Give each event a row of its own.")
-    picks: dict[str, str] = {}
-    for role in ("action", "state", "reward"):
-        if role in roles and table.is_list(at := roles[role][0]):
-            vectors = table.types[at].count("[") > 1
-            kind = "FLOAT[][]" if vectors else "FLOAT[]" if role == "reward" else "VARCHAR[]"
-            picks[role] = f"c{at}::{kind}"
-    if "episode" in roles:
-        picks["episode"] = f"concat_ws('+', {', '.join(f'c{at}' for at in roles['episode'])})"
-    spare = spare_columns(layout)
-    picks |= {f"attribute {name}": pick for name, pick in spare.items()}
-    rows = connection.execute(f"SELECT {', '.join(picks.values())} FROM {table.scan}").fetchall()
-    values = {role: [row[at] for row in rows] for at, role in enumerate(picks)}
-    for number, actions in enumerate(values["action"], 1):
-        if actions is None or None in actions:
-            raise InputError(f"Row {number} has a missing value in the column {name!r}.")
-    corpus = Corpus.from_episodes(
-        values["action"],
-        states=values.get("state"),
-        rewards=values.get("reward"),
-        attributes={name: values[f"attribute {name}"] for name in spare},
-    )
-    used = {role: names for role, names in layout.names().items() if role in picks}
-    return replace(
-        corpus,
-        episode_ids=np.array(values["episode"], object) if "episode" in values else None,
-        source={"columns": used, "order": "one list an episode"},
-    )
+
+
+def read_lists(connect: Connect, share: Share) -> Iterator[Found]:
+    """The lists are already in order. Lists of states and rewards may stand beside them."""
+    first_row = share.first_row
+    for rows in scan(connect, share):
+        yield Found(_episodes(connect, rows, share, first_row), Counter())
+        first_row += len(rows)
+
+
+def _episodes(connect: Connect, rows: pa.Table, share: Share, first_row: int) -> pa.Table:
+    assert share.layout is not None
+    layout = share.layout
+
+    def items(role: str) -> tuple[np.ndarray, Coded | np.ndarray]:
+        column, name = rows[layout.picks_of(role)[0]], repr(layout.names()[role][0])
+        values = pc.list_flatten(column)
+        if column.null_count or values.null_count:
+            row = next(n for n, one in enumerate(column.to_pylist()) if one is None or None in one)
+            raise InputError(f"Row {first_row + row + 1} has a missing value in the column {name}.")
+        offsets = running(pc.list_value_length(column).to_numpy())
+        if pa.types.is_nested(values.type):
+            return offsets, vectors(values, name)
+        if role == "reward":
+            return offsets, values.to_numpy()
+        labels = encode(connect, values, keep_empty=True)
+        return offsets, labels if role == "action" else labels.in_use()
+
+    offsets, actions = items("action")
+    columns = {
+        "rank": ranks(share.number, first_row, np.arange(len(rows))),
+        "actions": lists(offsets, actions),
+    }
+    if "reward" in layout.roles:
+        bounds, rewards = items("reward")
+        check_rewards(offsets, bounds)
+        columns["rewards"] = lists(offsets, rewards)
+    if "state" in layout.roles:
+        bounds, states = items("state")
+        for name, places in state_rows(offsets, bounds).items():
+            columns[name] = lists(offsets, take_events(states, places))
+    if "episode" in layout.roles:
+        ids = encode_joined(connect, [rows[pick] for pick in layout.picks_of("episode")])
+        columns["id"] = ids.arrow().dictionary_decode()
+    for name, at in layout.attributes.items():
+        codes, values = encode(connect, rows[layout.label_pick(at)])
+        columns[ATTRIBUTE + name] = values.take(codes)
+    return pa.table(columns)

@@ -27,7 +27,7 @@ def ngrams(corpus: Corpus, k: int, *, overlap: bool = False) -> Corpus:
     lengths = np.maximum((np.repeat(corpus.offsets[1:], stride) - k - firsts) // stride + 1, 0)
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     if offsets[-1] == 0:
-        raise InputError(f"No episode has the {k} actions that ngram={k} needs.")
+        raise too_short(k)
     starts = np.repeat(firsts - stride * offsets[:-1], lengths) + stride * np.arange(offsets[-1])
 
     codes = corpus.actions[starts].astype(np.int64)
@@ -52,6 +52,11 @@ def ngrams(corpus: Corpus, k: int, *, overlap: bool = False) -> Corpus:
         next_states=next_states,
         source=corpus.source,
     )
+
+
+def too_short(k: int) -> InputError:
+    """The error for a log without a sequence of `k` actions."""
+    return InputError(f"No episode has the {k} actions that ngram={k} needs.")
 
 
 def compress(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

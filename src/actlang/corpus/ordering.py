@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from actlang.corpus.times import DAY
+from actlang.corpus.kernels import group
+from actlang.corpus.times import DAY, Readings, is_clock
 from actlang.errors import InputError
 
 
 def order_events(
-    episodes: np.ndarray, times: Sequence[Mapping[str, np.ndarray]], name: str
-) -> tuple[np.ndarray, dict[str, object]]:
-    """The rows in order, and notes on ties. `times` has each time column's rival readings."""
-    # Sorting (episode, row) as one integer is several times faster than a stable argsort.
-    grouped = np.left_shift(episodes, 32, dtype=np.int64)
-    grouped |= np.arange(len(episodes), dtype=np.uint32)
-    grouped.sort()
-    grouped &= 0xFFFFFFFF
+    episodes: np.ndarray, times: Sequence[Readings], name: str, sizes: np.ndarray
+) -> tuple[np.ndarray, dict[str, int]]:
+    """The rows in order, and counts of ties and of moved events.
+
+    `times` has each time column's rival readings, and `sizes` the events that a row stands for.
+    """
+    grouped = group(episodes, np.arange(len(episodes) + 1), int(episodes.max()) + 1)[2]
     together = np.diff(episodes[grouped]) == 0
     if not times:
-        return grouped, {"order": "file order"}
+        return grouped, {}
 
     choices = list(itertools.product(*(column.items() for column in times)))
     orders = []
@@ -40,15 +41,25 @@ def order_events(
                 "on which. Give its spelling with time_format= (--time-format '%d/%m/%Y %H:%M'), "
                 "or rewrite it as 2021-04-03 09:00 or as plain numbers."
             )
-    clock_only = len(times) == 1 and "day first" in times[0] and np.abs(keys[0]).max() < DAY
-    if clock_only and (together & (steps > DAY // 2)).any():
+    if len(times) == 1 and is_clock(times[0]) and (together & (steps > DAY // 2)).any():
         raise InputError(
             f"The time column {name!r} has no dates, and an episode seems to pass midnight. "
             "Add the dates, or keep the file's order with time=False (--file-order)."
         )
     ties = int(np.count_nonzero(together & (steps == 0)))
-    moved = 0 if order is grouped else int(np.count_nonzero(order != grouped))
-    return order, {"order": f"by {name}", "ties": ties, "moved": moved}
+    ends = np.empty_like(sizes)
+    ends[grouped] = np.cumsum(sizes[grouped])
+    moved = sizes[order][np.cumsum(sizes[order]) != ends[order]].sum()
+    return order, {"ties": ties, "moved": int(moved)}
+
+
+def count_ties(times: Sequence[Readings], offsets: np.ndarray) -> int:
+    """How many rows have the time of the row before, within the stretches between `offsets`."""
+    if not times:
+        return 0
+    keys = [next(iter(column.values())) for column in times]
+    same = reduce(np.logical_and, (key[1:] == key[:-1] for key in keys))
+    return int(np.count_nonzero(same) - np.count_nonzero(same[offsets[1:-1] - 1]))
 
 
 def agrees(episodes: np.ndarray, order: np.ndarray, values: np.ndarray) -> bool:

@@ -4,34 +4,32 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-import duckdb
 
 from actlang.corpus.columns import Names, Options
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.delimited import delimited_table
 from actlang.corpus.edit import collapse_repeats, concatenate, drop_actions
-from actlang.corpus.events import read_events
+from actlang.corpus.gathering import gather
 from actlang.corpus.jsonl import read_json
-from actlang.corpus.layout import Layout, find_layout
-from actlang.corpus.lists import read_lists
+from actlang.corpus.large import edited
 from actlang.corpus.offline import read_minari
 from actlang.corpus.paths import expand, suffix
-from actlang.corpus.sessions import Gap, parse_gap
-from actlang.corpus.staging import stage
+from actlang.corpus.planning import Plan
+from actlang.corpus.sessions import Gap, no_times, parse_gap
 from actlang.corpus.starcraft import REPLAY, read_replays
 from actlang.corpus.table import Table, frame_table, parquet_table, reading
-from actlang.corpus.text import read_text
+from actlang.corpus.text import text_table
 from actlang.corpus.xes import read_xes
-from actlang.errors import InputError, listing, require
+from actlang.errors import InputError, listing
 from actlang.labels import several
 from actlang.progress import progress_bar
 from actlang.sql import Connection, connect
+from actlang.workers import Scheduler, Workers, workers_of
 
-READERS: dict[str, Callable[[Connection, Path, Options], Table | Corpus]] = {
+READERS: dict[str, Callable[[Connection, Path, Options], Table | Corpus | None]] = {
     ".csv": delimited_table,
     ".tsv": delimited_table,
     ".tab": delimited_table,
@@ -40,9 +38,10 @@ READERS: dict[str, Callable[[Connection, Path, Options], Table | Corpus]] = {
     ".jsonl": read_json,
     ".ndjson": read_json,
     ".json": read_json,
-    ".txt": read_text,
+    ".txt": text_table,
     ".xes": read_xes,
 }
+"""Each gives a table to scan, a finished corpus, or None for plain text."""
 SUFFIXES = (*READERS, REPLAY)
 LIBRARIES = ("pandas", "polars", "pyarrow", "minari")
 
@@ -63,8 +62,12 @@ def read(
     drop: str | Iterable[Any] = (),
     collapse: bool = False,
     trust_replays: bool = False,
+    threads: int | None = None,
+    scheduler: Scheduler = None,
 ) -> Corpus:
     """Read a log. Nothing is dropped, collapsed or cut short unless asked.
+
+    A table or text of many millions of events stays on disk, as a `LargeCorpus`.
 
     Args:
         source: A file, folder or glob pattern; a pandas, Polars or Arrow table; a Minari data
@@ -78,6 +81,8 @@ def read(
         drop: Actions to leave out.
         collapse: Make each run of one action one event, after `drop`.
         trust_replays: Keep StarCraft II replays whose ability names are wrong.
+        threads: None uses every core.
+        scheduler: Read on a Dask cluster: its address, or a client.
     """
     options = Options(
         episode=episode, action=action, time=time, state=state, next_state=next_state,
@@ -86,23 +91,31 @@ def read(
     )  # fmt: skip
     if gap is not None:
         parse_gap(gap)
-    if isinstance(source, Corpus):
-        corpus = _check_gap(source, options)
-    else:
-        corpus = _read_anything(source, options)
-    if dropped := [drop] if isinstance(drop, str) else list(several(drop or ())):
-        corpus = drop_actions(corpus, dropped)
-        if corpus.events == 0:
-            raise InputError("No event is left: drop names every action in the log.")
-    return collapse_repeats(corpus) if collapse else corpus
+    dropped = [drop] if isinstance(drop, str) else list(several(drop or ()))
+    with workers_of(scheduler, threads) as workers:
+        if isinstance(source, Corpus):
+            corpus = _check_gap(source, options)
+        else:
+            corpus = _read_anything(source, options, workers)
+        if dropped or collapse:
+            shape = partial(_shape, dropped=dropped, collapse=collapse)
+            corpus = edited(corpus, shape, workers)
+    if dropped and corpus.events == 0:
+        raise InputError("No event is left: drop names every action in the log.")
+    return corpus
 
 
-def _read_anything(source: Any, options: Options) -> Corpus:
+def _shape(corpus: Corpus, dropped: list[Any], collapse: bool) -> Corpus:
+    corpus = drop_actions(corpus, dropped) if dropped else corpus
+    return collapse_repeats(corpus) if collapse and corpus.events else corpus
+
+
+def _read_anything(source: Any, options: Options, workers: Workers) -> Corpus:
     if not _is_source(source) and (not isinstance(source, Iterable) or isinstance(source, Mapping)):
         raise InputError(f"Cannot read a log from a value of type {type(source).__name__}.")
     items = [source] if _is_source(source) else list(source)
     if items and all(map(_is_source, items)):
-        corpus = _read_sources(items, options)
+        corpus = _read_sources(items, options, workers)
     else:
         corpus = _check_gap(Corpus.from_episodes(items), options)
     if corpus.events == 0:
@@ -122,7 +135,7 @@ def _is_source(item: object) -> bool:
 
 def _check_gap(corpus: Corpus, options: Options) -> Corpus:
     if options.gap is not None and corpus.source.get("gap") != str(options.gap):
-        raise InputError("gap needs a table or an XES log with a time for each event.")
+        raise no_times()
     return corpus
 
 
@@ -131,60 +144,42 @@ def _library(item: object) -> str:
     return type(item).__module__.partition(".")[0] if is_table else ""
 
 
-def _read_sources(items: list[Any], options: Options) -> Corpus:
+def _read_sources(items: list[Any], options: Options, workers: Workers) -> Corpus:
+    """Tables and plain text are gathered together. The other formats are read whole."""
     frames = [item for item in items if not isinstance(item, str | os.PathLike)]
     sources = [*files_of(item for item in items if isinstance(item, str | os.PathLike)), *frames]
     names = [str(s) if isinstance(s, Path) else f"{_library(s)} table" for s in sources]
     corpora: dict[int, Corpus] = {}
-    staged: dict[int, Layout] = {}
     replays = {n: s for n, s in enumerate(sources) if isinstance(s, Path) and suffix(s) == REPLAY}
     if replays:
         corpora[min(replays)] = _check_gap(read_replays(list(replays.values()), options), options)
-    with connect() as connection, progress_bar("Reading", len(sources) - len(replays)) as advance:
-        for number, (source, name) in enumerate(zip(sources, names, strict=True)):
-            if number in replays:
-                continue
-            with reading(name):
-                loaded = _load(
-                    connection, _open(connection, source, name, options), options, number
-                )
-            if isinstance(loaded, Corpus):
-                corpora[number] = _check_gap(loaded, options)
-            else:
-                staged[number] = loaded
-            advance(1)
-        if staged:
-            with reading(names[0] if len(names) == 1 else f"{len(names)} tables"):
-                corpora[min(staged)] = read_events(connection, staged, options)
-    corpus = concatenate([corpora[number] for number in sorted(corpora)])
-    return replace(corpus, source={"files": names, **corpus.source})
+    with connect() as connection:
+        plan = Plan(connection, options)
+        with progress_bar("Opening", len(sources) - len(replays)) as advance:
+            for number, (source, name) in enumerate(zip(sources, names, strict=True)):
+                if number in replays:
+                    continue
+                with reading(name):
+                    if not plan.add_like(name, number, source):
+                        opened = _open(connection, source, name, options)
+                        if isinstance(opened, Corpus):
+                            corpora[number] = _check_gap(opened, options)
+                        else:
+                            plan.add(name, number, source, opened)
+                advance(1)
+        if plan.shares:
+            corpora[plan.shares[0].number] = gather(plan.shares, options, workers)
+    ordered = [corpora[number] for number in sorted(corpora)]
+    return concatenate(ordered).with_source({"files": names})
 
 
-def _open(connection: Connection, source: Any, name: str, options: Options) -> Table | Corpus:
+def _open(
+    connection: Connection, source: Any, name: str, options: Options
+) -> Table | Corpus | None:
     if not isinstance(source, Path):
         if _library(source) == "minari":
             return read_minari(source, options)
-        if _library(source) == "polars":
-            require("pyarrow", "tables")
         return frame_table(connection, source, name)
     if suffix(source) not in READERS:
         raise InputError(f"Unknown kind of file. actlang reads {listing(SUFFIXES)}, also gzipped.")
     return READERS[suffix(source)](connection, source, options)
-
-
-def _load(
-    connection: Connection, table: Table | Corpus, options: Options, number: int
-) -> Corpus | Layout:
-    """Finish a source that holds whole episodes; stage one that holds events."""
-    if isinstance(table, Corpus):
-        return table
-    try:
-        layout = find_layout(connection, table, options)
-        if layout.has_lists:
-            return read_lists(connection, layout, options)
-        stage(connection, layout, options, number)
-    except duckdb.InvalidInputException:
-        if table.squared is None:
-            raise
-        return _load(connection, table.squared(), options, number)
-    return layout

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import TypeAlias
 
 import numpy as np
 
-from actlang.corpus.corpus import Corpus
-from actlang.corpus.edit import split
+from actlang.corpus.times import PLAIN_READINGS, Readings
 from actlang.errors import InputError
 
 Gap: TypeAlias = "float | str | timedelta"
@@ -21,7 +19,6 @@ UNITS = {
     "h hour hours": 3600, "d day days": 86_400,
 }  # fmt: skip
 SECONDS = {name: seconds for names, seconds in UNITS.items() for name in names.split()}
-PLAIN_READINGS = ("numbers", "decimal point", "decimal comma")
 
 
 def parse_gap(gap: Gap) -> tuple[float, bool]:
@@ -37,10 +34,15 @@ def parse_gap(gap: Gap) -> tuple[float, bool]:
     return float(found[1]) * SECONDS.get(found[2], 1), bool(found[2])
 
 
-def split_sessions(
-    corpus: Corpus, times: Sequence[Mapping[str, np.ndarray]], order: np.ndarray, gap: Gap
-) -> Corpus:
-    """`times` has each time column's rival readings, and `order` each event's row in them."""
+def no_times() -> InputError:
+    """The error for a gap in a kind of log that has no times."""
+    return InputError("gap needs a table or an XES log with a time for each event.")
+
+
+def pauses(
+    times: Sequence[Readings], order: np.ndarray, together: np.ndarray, gap: Gap
+) -> np.ndarray:
+    """(rows - 1,): where rows in `order` are `together` in an episode, but over `gap` apart."""
     amount, in_seconds = parse_gap(gap)
     if not times:
         raise InputError("gap needs a time column. Name it with time= (--time).")
@@ -54,9 +56,8 @@ def split_sessions(
             if in_seconds
             else f"The time column holds dates, so gap needs a unit, such as '{amount:g}min'."
         )
-    inside = np.diff(corpus.episode_of_event()) == 0
     cuts = [
-        inside & (np.diff(np.sum(choice, axis=0)[order]) > amount * (1e9 if in_seconds else 1))
+        together & (np.diff(np.sum(choice, axis=0)[order]) > amount * (1e9 if in_seconds else 1))
         for choice in itertools.product(*(column.values() for column in times))
     ]
     if any((other != cuts[0]).any() for other in cuts[1:]):
@@ -64,5 +65,4 @@ def split_sessions(
             "The time column can be read in two ways, and the sessions depend on which. Give its "
             "spelling with time_format= (--time-format), or rewrite it as plain numbers."
         )
-    sessions = split(corpus, np.flatnonzero(cuts[0]) + 1)
-    return replace(sessions, source={**corpus.source, "gap": str(gap)})
+    return np.asarray(cuts[0])

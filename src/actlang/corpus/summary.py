@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.edit import repeats
 from actlang.labels import label_text
 
 SHOWN = 10
@@ -22,29 +21,26 @@ LEFT_OUT = {
 
 def summarize(corpus: Corpus) -> dict[str, Any]:
     """Columns, ordering, ties, counts and a sample episode, as plain JSON values."""
-    frequencies, lengths = corpus.frequencies(), corpus.lengths
-    typical = int(np.argmax(lengths >= max(np.median(lengths), 2)))
-    sample = corpus.actions[corpus.offsets[typical] :][: min(lengths[typical], SHOWN)]
+    survey, head = corpus.survey(), corpus.head()
+    frequencies, median, lengths = survey.frequencies, survey.median_length(), head.lengths
+    typical = int(np.argmax(lengths >= max(median, 2)))
+    sample = head.actions[head.offsets[typical] :][: min(lengths[typical], SHOWN)]
     return {
         **corpus.source,
         "episodes": len(corpus),
         "events": corpus.events,
         "actions": len(corpus.labels),
         "states": len(corpus.state_labels),
-        "attributes": list(corpus.attributes),
+        "attributes": list(head.attributes),
         "seen_once": int(np.count_nonzero(frequencies == 1)),
-        "repeats": int(np.count_nonzero(repeats(corpus))),
-        "length": {
-            "min": int(lengths.min()),
-            "median": float(np.median(lengths)),
-            "max": int(lengths.max()),
-        },
+        "repeats": survey.repeats,
+        "length": {"min": min(survey.lengths), "median": median, "max": max(survey.lengths)},
         "most_frequent": {
             label_text(corpus.labels[code]): int(frequencies[code])
             for code in np.argsort(-frequencies, kind="stable")[:SHOWN]
         },
         "sample": {
-            "episode": typical if corpus.episode_ids is None else corpus.episode_ids[typical],
+            "episode": typical if head.episode_ids is None else head.episode_ids[typical],
             "length": int(lengths[typical]),
             "start": [label_text(corpus.labels[code]) for code in sample],
         },

@@ -8,13 +8,17 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from actlang.corpus.columns import Options
 from actlang.errors import InputError
 from actlang.sql import Connection, literal
+
+FRAME = "frame"
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,10 @@ class Table:
     types: Sequence[str]
     has_null: bool = True
     """Whether the format tells a missing value from empty text."""
-    squared: Callable[[], Table] | None = None
+    squared: Callable[[Connection], Table] | None = None
     """The same table made regular, for ragged or very long rows that the fast scan refuses."""
+    frame: object = None
+    """The data frame that `scan` reads, under the name FRAME."""
 
     def is_list(self, column: int) -> bool:
         """Whether each cell of the column is a list."""
@@ -37,7 +43,15 @@ class Table:
     def with_column(self, name: str, value: str, kind: str) -> Table:
         """The table with one more column, computed by the SQL `value`."""
         scan = f"(SELECT *, {value} AS c{len(self.columns)} FROM {self.scan})"
-        return replace(self, scan=scan, columns=[*self.columns, name], types=[*self.types, kind])
+        squared = self.squared and partial(_with_column, self.squared, name, value, kind)
+        columns, types = [*self.columns, name], [*self.types, kind]
+        return replace(self, scan=scan, columns=columns, types=types, squared=squared)
+
+
+def _with_column(
+    table: Callable[[Connection], Table], name: str, value: str, kind: str, connection: Connection
+) -> Table:
+    return table(connection).with_column(name, value, kind)
 
 
 def table_of(connection: Connection, name: str, source: str) -> Table:
@@ -71,9 +85,8 @@ def frame_table(connection: Connection, frame: object, name: str) -> Table:
     """A pandas, Polars or Arrow table."""
     if type(frame).__module__.startswith("pandas") and any(frame.index.names):  # type: ignore[attr-defined]
         frame = frame.reset_index(allow_duplicates=True)  # type: ignore[attr-defined]
-    view = f"frame_{id(frame)}"
-    connection.register(view, frame)
-    return table_of(connection, name, view)
+    connection.register(FRAME, frame)
+    return replace(table_of(connection, name, FRAME), frame=frame)
 
 
 def path_literal(path: Path) -> str:
@@ -87,10 +100,12 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error
+        raise InputError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from error
     except UnicodeError as error:
         raise InputError(f"{name}: {WRONG_ENCODING}") from error
-    except (OSError, EOFError, RecursionError, duckdb.Error, zlib.error) as error:
+    except (
+        OSError, EOFError, RecursionError, duckdb.Error, pa.ArrowException, zlib.error
+    ) as error:  # fmt: skip
         # DuckDB's advice is about its own options, which a user of actlang cannot set.
         cause = re.split(r"Possible (?:fix|Solution)|\n\s*\n|LINE \d|Try ", str(error))[0]
         cause = WRONG_ENCODING if "Invalid unicode" in str(error) else " ".join(cause.split())

@@ -2,22 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from actlang.corpus import scanning
+from actlang.corpus.coding import Coded
 from actlang.corpus.columns import Options
-from actlang.corpus.corpus import Corpus
 from actlang.corpus.delimited import delimited_table, find_header
+from actlang.corpus.events import Found
+from actlang.corpus.fragments import lists, ranks
 from actlang.corpus.paths import open_text
 from actlang.corpus.table import Table
 from actlang.sql import Connection
 
 
-def read_text(connection: Connection, path: Path, options: Options) -> Corpus | Table:
+def text_table(connection: Connection, path: Path, options: Options) -> Table | None:
     """A spreadsheet saves tab-separated tables as .txt too: its header gives a table away."""
-    header = find_header(path, options)
-    if options.any_named() or header.roles == 2:
+    if options.any_named() or find_header(path, options).roles == 2:
         return delimited_table(connection, path, options)
-    with open_text(path, options.encoding) as lines:
-        corpus = Corpus.from_episodes(filter(None, map(str.split, lines)))
-    return replace(corpus, source={"order": "one episode a line"})
+    return None
+
+
+def read_lines(share: scanning.Share, options: Options) -> Iterator[Found]:
+    """Lines that hold nothing are passed over."""
+    assert share.path is not None
+    done = 0
+    with open_text(share.path, options.encoding) as file:
+        while block := file.readlines(4 * scanning.PIECE_ROWS):
+            if lines := list(filter(None, map(str.strip, block))):
+                words = pc.utf8_split_whitespace(pa.array(lines, pa.large_string()))
+                codes, labels = Coded.of(words.flatten().dictionary_encode())
+                actions = lists(words.offsets.to_numpy(), Coded(codes, labels.cast(pa.string())))
+                places = ranks(share.number, done, np.arange(len(lines)))
+                yield Found(pa.table({"rank": places, "actions": actions}), Counter())
+                done += len(lines)

@@ -6,12 +6,14 @@ whole column is returned, and the caller accepts the column only if all give the
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from actlang.errors import InputError
-from actlang.sql import Connection, literal, scalar
+from actlang.sql import Connect, beside, literal, scalar
 
 SAMPLE_ROWS = 2000
 DAY = 86_400 * 10**9
@@ -31,32 +33,66 @@ DATE_ORDERS = {
     "day first": ["%d %m %y", "%d %m %Y"],
     "month first": ["%m %d %y", "%m %d %Y"],
 }
+RIVALS = {"numbers": ("decimal point", "decimal comma"), "dates": tuple(DATE_ORDERS)}
+"""A reading that leaves no doubt, and those of another part of the column that it agrees with."""
+PLAIN_READINGS = ("numbers", *RIVALS["numbers"])
+Readings = Mapping[str, np.ndarray]
 
 
 def readings(
-    connection: Connection, column: str, name: str, time_format: str | None
-) -> dict[str, np.ndarray]:
-    """Each way to read a whole column of the table `events`: its name and the (rows,) values.
+    connect: Connect, column: pa.ChunkedArray, name: str, time_format: str | None
+) -> Readings:
+    """Each way to read all of a column: its name and the (rows,) values.
 
     Dates and clock times come out as nanoseconds since 1970, and numbers as they are.
     """
-    kind = scalar(connection, f"SELECT typeof({column}) FROM events LIMIT 1")
-    sample = f"(SELECT {column} AS t FROM events LIMIT {SAMPLE_ROWS})"
-    whole = f"(SELECT {column} AS t FROM events)"
-    failing = "NULL"
-    for family in _families(kind, time_format):
-        found = {}
-        for label, value in family.items():
-            if scalar(connection, f"SELECT count(*) - count({value}) FROM {sample}") == 0:
-                values = connection.execute(f"SELECT {value} AS v FROM {whole}").fetchnumpy()["v"]
-                if not np.ma.is_masked(values) and np.isfinite(values).all():
-                    found[label] = np.asarray(values)
-            failing = f"coalesce({failing}, ({value})::DOUBLE)"
-        if found:
-            return found
-    odd = scalar(connection, f"SELECT t::VARCHAR FROM {whole} WHERE {failing} IS NULL LIMIT 1")
+    if pa.types.is_timestamp(column.type):
+        return {"dates": column.cast(pa.timestamp("ns", column.type.tz)).to_numpy().view(np.int64)}
+    if pa.types.is_integer(column.type) and column.type != pa.uint64():
+        return {"numbers": column.to_numpy()}
+    if pa.types.is_floating(column.type) and pc.all(pc.is_finite(column)).as_py():
+        return {"numbers": column.to_numpy()}
+    table = pa.table({"t": column})
+    with beside(connect(), given=table, first_rows=table[:SAMPLE_ROWS]) as cursor:
+        failing = "NULL"
+        for family in _families(str(cursor.table("given").types[0]), time_format):
+            found = {}
+            for label, value in family.items():
+                if scalar(cursor, f"SELECT count(*) - count({value}) FROM first_rows") == 0:
+                    values = cursor.execute(f"SELECT {value} AS v FROM given").fetchnumpy()["v"]
+                    if not np.ma.is_masked(values) and np.isfinite(values).all():
+                        found[label] = np.asarray(values)
+                failing = f"coalesce({failing}, ({value})::DOUBLE)"
+            if found:
+                return found
+        odd = scalar(cursor, f"SELECT t::VARCHAR FROM given WHERE {failing} IS NULL LIMIT 1")
+    raise unreadable(name, odd)
+
+
+def shared_readings(parts: Sequence[Collection[str]]) -> list[str]:
+    """The readings that fit a whole column, given those that fit each of its parts.
+
+    >>> shared_readings([["day first", "month first"], ["dates"], ["day first"]])
+    ['day first']
+    """
+    named = dict.fromkeys(label for labels in parts for label in labels)
+    return [label for label in named if all(stands_for(label, labels) for labels in parts)]
+
+
+def stands_for(label: str, labels: Collection[str]) -> str | None:
+    """The one of a part's readings that gives its values under the reading `label`."""
+    return next((own for own in labels if label == own or label in RIVALS.get(own, ())), None)
+
+
+def is_clock(column: Readings) -> bool:
+    """Whether the column holds times of day without their dates."""
+    return "day first" in column and np.abs(column["day first"]).max() < DAY
+
+
+def unreadable(name: str, odd: str | None) -> InputError:
+    """The error for a column that no one reading fits. `odd` is a value that none fits."""
     cause = "mixes different spellings" if odd is None else f"holds {odd!r}, which is not a time"
-    raise InputError(
+    return InputError(
         f"The time column {name!r} {cause}. Mend it, give its spelling with time_format= "
         "(--time-format '%d/%m/%Y %H:%M'), or keep the file's order with time=False (--file-order)."
     )

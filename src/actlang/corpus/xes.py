@@ -10,14 +10,14 @@ from xml.parsers import expat
 
 from actlang.corpus.columns import Options
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.events import read_events
-from actlang.corpus.layout import find_layout
+from actlang.corpus.gathering import gather
 from actlang.corpus.paths import open_bytes
-from actlang.corpus.staging import stage
+from actlang.corpus.planning import Plan
 from actlang.corpus.table import Table, path_literal
 from actlang.errors import InputError
 from actlang.limits import MAX_COLUMNS, MAX_GROWTH, MAX_LINE_BYTES, MAX_NESTING
 from actlang.sql import Connection, scratch_folder
+from actlang.workers import workers_of
 
 CASE, ACTIVITY, TIME = "case:concept:name", "concept:name", "time:timestamp"
 
@@ -40,10 +40,10 @@ def read_xes(connection: Connection, path: Path, options: Options) -> Corpus:
     }  # fmt: skip
     unset = {role: name for role, name in standard.items() if getattr(options, role) is None}
     options = replace(options, **unset)  # type: ignore[arg-type]
-    layout = find_layout(connection, table, options)
-    stage(connection, layout, options, "xes")
-    corpus = read_events(connection, {"xes": layout}, options)
-    return replace(corpus, source={**corpus.source, "empty": log.empty})
+    plan = Plan(connection, options)
+    plan.add(str(path), 0, path, table)
+    with workers_of(None) as workers:
+        return gather(plan.shares, options, workers).with_source({"empty": log.empty})
 
 
 class _Flattener:

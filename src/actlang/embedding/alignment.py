@@ -1,0 +1,51 @@
+"""Turn an embedding into the coordinates of an earlier one. No cosine or score changes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from actlang.embedding.embedding import Embedding
+from actlang.embedding.search import unit
+from actlang.errors import InputError
+
+TRUSTED_EVENTS = 100
+
+
+def check_alignable(earlier: object, dim: int) -> None:
+    """Refuse, before any work, what an embedding of `dim` cannot be aligned with."""
+    if not isinstance(earlier, Embedding):
+        raise InputError(f"align takes an Embedding, not {type(earlier).__name__}.")
+    if earlier.dim != dim:
+        raise InputError(
+            f"The embedding to align with has {earlier.dim} numbers in a vector, not {dim}. "
+            f"Pass dim={earlier.dim} (--dim {earlier.dim})."
+        )
+
+
+def aligned(embedding: Embedding, earlier: Embedding) -> Embedding:
+    """The rotation under which shared actions lie closest to where they were (Procrustes).
+
+    An action that was seldom seen has an uncertain direction, and counts for less.
+    """
+    rows = np.fromiter(map(earlier.index.find, embedding.labels), np.int64)
+    shared = np.flatnonzero(rows >= 0)
+    if not shared.size:
+        raise InputError("The embedding to align with has no action in common with this log.")
+    before = unit(earlier.vectors[rows[shared]]).astype(float)
+    if earlier.frequencies is not None:
+        seen = earlier.frequencies[rows[shared], None]
+        before *= seen / (seen + TRUSTED_EVENTS)
+    left, _, right = np.linalg.svd(unit(embedding.vectors[shared]).T @ before)
+    turn = (left @ right).astype(np.float32)
+    factors = embedding.factors and replace(
+        embedding.factors,
+        actions=embedding.factors.actions @ turn,
+        contexts=embedding.factors.contexts @ turn,
+        common=embedding.factors.common @ turn,
+    )
+    return Embedding(
+        embedding.labels, embedding.vectors @ turn, frequencies=embedding.frequencies,
+        factors=factors, settings=embedding.settings,
+    )  # fmt: skip
