@@ -59,9 +59,9 @@ class Workers:
                 for task, _ in running:
                     task.cancel()
 
-    def require_access(self, *paths: Path) -> None:
+    def require_access(self, *paths: Path | None) -> None:
         """Refuse at once if a cluster's workers cannot see files or folders of this machine."""
-        for path in paths if self.remote else ():
+        for path in filter(None, paths) if self.remote else ():
             if not self.submit(Path.exists, path).result():
                 raise InputError(
                     f"The Dask workers cannot see {path}. The log, and the folder named by the "

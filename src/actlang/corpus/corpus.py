@@ -193,7 +193,7 @@ class Corpus:
             found.append((int(some.stop - some.start), load))
         return found
 
-    def working_folders(self) -> list[Path]:
+    def working_folders(self) -> list[Path | None]:
         """Those that a process must see to run the `portions`."""
         return []
 

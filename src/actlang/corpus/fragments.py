@@ -13,18 +13,13 @@
 
 from __future__ import annotations
 
-import os
-import secrets
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
 
 from actlang.corpus.coding import Coded
 from actlang.corpus.kernels import running, take_ranges
-from actlang.errors import InputError
 
 FIELDS = {"action": "actions", "state": "states", "next_state": "next_states", "reward": "rewards"}
 ATTRIBUTE = "attribute "
@@ -117,32 +112,3 @@ def times_in(names: Iterable[str]) -> Mapping[str, list[str]]:
             column, _, reading = name.rpartition(" as ")
             found.setdefault(column, []).append(reading)
     return found
-
-
-def write(folder: Path, tables: list[pa.Table], *, compress: bool = False) -> Path:
-    """A new file that holds the tables, which have rows and one schema."""
-    path = folder / f"{secrets.token_hex(8)}.arrow"
-    options = pa.ipc.IpcWriteOptions(compression="lz4" if compress else None, use_threads=False)
-    with writing(folder), pa.ipc.new_file(str(path), tables[0].schema, options=options) as file:
-        for table in tables:
-            file.write_batch(pa.record_batch(list(map(single, table.columns)), table.schema))
-    return path
-
-
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """Explain a failure to write in the scratch folder."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot write a working file in {folder.parent}: {os.strerror(error.errno or 5)}. "
-            "Make room there, or name another folder in the TMPDIR variable."
-        ) from error
-
-
-def read(path: Path, number: int = 0) -> pa.Table:
-    """One of the tables in a file. Only the bytes that are used get read."""
-    options = pa.ipc.IpcReadOptions(use_threads=False)
-    with pa.memory_map(str(path)) as file:
-        return pa.Table.from_batches([pa.ipc.open_file(file, options=options).get_batch(number)])

@@ -1,6 +1,6 @@
 """From the shares of tables and texts to one corpus, in steps that each fit in memory.
 
-    shares -> pieces on disk -> whole episodes stay, the others meet in buckets -> parts
+    shares -> pieces -> whole episodes stay, the others meet in buckets -> parts
 
 Every size of log goes this way, on threads or on Dask, so that all give the same episodes.
 """
@@ -21,9 +21,10 @@ from actlang.corpus.fragments import ATTRIBUTE, FIELDS
 from actlang.corpus.joining import TimesNeeded
 from actlang.corpus.large import Store
 from actlang.corpus.layout import Layout
-from actlang.corpus.parts import Contents, Scratch, Totals
+from actlang.corpus.parts import Contents, Totals
 from actlang.corpus.pieces import Piece, Pieces, store_shares
 from actlang.corpus.scanning import Share
+from actlang.corpus.scratch import Scratch
 from actlang.corpus.spanning import Batch, Context, Sorted, divide, find_repeated, join_buckets
 from actlang.corpus.table import reading
 from actlang.errors import InputError, listing
@@ -41,15 +42,16 @@ def gather(shares: list[Share], options: Options, workers: Workers) -> Corpus:
 
 
 def _attempt(shares: list[Share], options: Options, workers: Workers, all_times: bool) -> Corpus:
-    scratch, names = Scratch(), list(dict.fromkeys(share.name for share in shares))
+    sizes, names = [share.size for share in shares], list(dict.fromkeys(s.name for s in shares))
+    scratch = Scratch(on_disk=workers.remote or sum(sizes) > scanning.PIECE_ROWS)
     try:
-        workers.require_access(scratch.path, *(s.path for s in shares[:1] if s.path))
+        workers.require_access(scratch.path, shares[0].path)
         threads = 1 if workers.remote else max(workers.threads // len(shares), 1)
         task = partial(
             store_shares, folder=scratch.path, options=options, all_times=all_times, threads=threads
         )
         stored = Pieces()
-        for more in workers.map(task, shares, [share.size for share in shares], "Reading"):
+        for more in workers.map(task, shares, sizes, "Reading"):
             stored.extend(more)
         with reading(names[0] if len(names) == 1 else f"{len(names)} tables"):
             return _assemble(shares, stored, scratch, options, workers)
@@ -107,11 +109,11 @@ def _make_parts(stored: Pieces, context: Context, workers: Workers) -> Totals:
     def take(result: Sorted) -> None:
         for part in result.parts:
             totals.add(part)
-        for path, filled in result.leaving:
+        for kept, filled in result.leaving:
             for number, bucket in enumerate(filled.tolist()):
-                buckets[bucket].append((path, number))
-        for path in result.spent:
-            path.unlink()
+                buckets[bucket].append((kept, number))
+        for kept in result.spent:
+            kept.discard()
         stored.notes.update(result.notes)
         stored.varying |= result.varying
 
@@ -122,8 +124,8 @@ def _make_parts(stored: Pieces, context: Context, workers: Workers) -> Totals:
     sizes = [scanning.PIECE_ROWS // 2] * len(listed)
     for result in workers.map(partial(join_buckets, context=context), listed, sizes, "Joining"):
         take(result)
-    for path in {path for batches in listed for path, _ in batches}:
-        path.unlink()
+    for kept in {context.repeated, *(kept for batches in listed for kept, _ in batches)}:
+        kept.discard()
     return totals
 
 

@@ -16,8 +16,9 @@ from actlang.corpus import fragments
 from actlang.corpus.corpus import Corpus, Portion
 from actlang.corpus.fragments import offsets_of, take_lists
 from actlang.corpus.kernels import running
-from actlang.corpus.parts import Contents, Part, Scratch, Surveyed, Totals, lists_of, surveyed
+from actlang.corpus.parts import Contents, Part, Surveyed, Totals, lists_of, surveyed
 from actlang.corpus.sampling import Sampler
+from actlang.corpus.scratch import Scratch, keep
 from actlang.corpus.survey import Survey
 from actlang.errors import InputError
 from actlang.limits import IN_MEMORY_EVENTS, MAX_LOADED_EVENTS, SAMPLE_EVENTS
@@ -113,7 +114,7 @@ class LargeCorpus(Corpus):
             for some in batches(parts, [part.events for part in parts], events // len(fields))
         ]
 
-    def working_folders(self) -> list[Path]:
+    def working_folders(self) -> list[Path | None]:
         """Those that a process must see to run the `portions`."""
         return [self.store.scratch.path]
 
@@ -178,7 +179,7 @@ def edited(corpus: Corpus, edit: Callable[[Corpus], Corpus], workers: Workers) -
 
 
 def _edit_parts(
-    parts: list[Part], edit: Callable[[Corpus], Corpus], contents: Contents, folder: Path
+    parts: list[Part], edit: Callable[[Corpus], Corpus], contents: Contents, folder: Path | None
 ) -> tuple[list[Surveyed], Counter[str]]:
     found, notes = [], Counter[str]()
     for part in parts:
@@ -190,5 +191,5 @@ def _edit_parts(
             names = set(fragments.lasting(table.column_names)) - set(fragments.FIELDS.values())
             columns = {name: table[name].take(after.episode_ids) for name in names}
             table = pa.table(columns | dict(lists_of(after, contents.fields)))
-            found.append(surveyed(fragments.write(folder, [table]), table, contents.vocabulary))
+            found.append(surveyed(keep(folder, [table]), table, contents.vocabulary))
     return found, notes

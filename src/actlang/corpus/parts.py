@@ -1,15 +1,10 @@
-"""Parts: files of whole episodes, each small enough for memory, and how they become a Corpus."""
+"""Parts: tables of whole episodes, each small enough for memory, and how they become a Corpus."""
 
 from __future__ import annotations
 
-import os
-import shutil
-import tempfile
-import weakref
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,37 +15,21 @@ from actlang.corpus.coding import Coded, translate
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.fragments import ATTRIBUTE, flat, offsets_of
 from actlang.corpus.kernels import census, running
+from actlang.corpus.scratch import Kept
 from actlang.corpus.survey import Survey
-from actlang.errors import InputError
-
-
-class Scratch:
-    """A private temporary folder, deleted by `remove` or when nothing refers to it any more."""
-
-    def __init__(self) -> None:
-        try:
-            self.path = Path(tempfile.mkdtemp(prefix="actlang-"))
-        except OSError as error:
-            raise InputError(f"Cannot create a temporary folder: {error}.") from error
-        self.remove = weakref.finalize(self, _remove, self.path, os.getpid())
-
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A forked process shares the folder with its parent.
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows of a file of `fragments`, each a whole episode, in order of rank."""
+    """Some rows of a table of `fragments`, each a whole episode, in order of rank."""
 
-    path: Path
+    kept: Kept
     rows: slice
     events: int
 
     def table(self) -> pa.Table:
-        """Mapped from the file."""
-        return fragments.read(self.path)[self.rows]
+        """Its rows."""
+        return self.kept.read()[self.rows]
 
 
 @dataclass(frozen=True)
@@ -68,8 +47,8 @@ class Surveyed:
     """Attributes that have a value here."""
 
 
-def surveyed(path: Path, table: pa.Table, vocabulary: pa.Array, start: int = 0) -> Surveyed:
-    """`table` is the file's rows from `start` on."""
+def surveyed(kept: Kept, table: pa.Table, vocabulary: pa.Array, start: int = 0) -> Surveyed:
+    """`table` is the kept table's rows from `start` on."""
     actions, offsets = flat(table["actions"]), offsets_of(table["actions"])
     assert isinstance(actions, Coded)
     counts, firsts = census(actions.codes, len(actions.values))
@@ -77,7 +56,7 @@ def surveyed(path: Path, table: pa.Table, vocabulary: pa.Array, start: int = 0) 
     episodes = np.searchsorted(offsets, firsts[used], side="right") - 1
     names = fragments.attributes_in(table.column_names)
     return Surveyed(
-        Part(path, slice(start, start + len(table)), int(offsets[-1])),
+        Part(kept, slice(start, start + len(table)), int(offsets[-1])),
         Survey.of(actions.codes, offsets, counts[used]),
         actions.codes_in(vocabulary)[used],
         np.array([table["rank"].to_numpy()[episodes], firsts[used]]),
@@ -144,7 +123,7 @@ class Contents:
         )  # fmt: skip
 
     def of_parts(self, parts: Sequence[Part], fields: Collection[str]) -> Corpus:
-        """As `corpus`, from the files."""
+        """As `corpus`, from where they are kept."""
         return self.corpus([part.table() for part in parts], fields)
 
     def _joined(self, name: str, parts: list[Any]) -> np.ndarray:

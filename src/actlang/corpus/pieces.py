@@ -1,4 +1,4 @@
-"""The first pass over a log: each share goes to disk in pieces, and what they hold is noted."""
+"""The first pass over a log: each share is put away in pieces, and what they hold is noted."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from actlang.corpus.events import Found, read_events
 from actlang.corpus.fragments import FIELDS, single
 from actlang.corpus.lists import read_lists
 from actlang.corpus.scanning import Share
+from actlang.corpus.scratch import Kept, keep
 from actlang.corpus.table import reading
 from actlang.corpus.text import read_lines
 from actlang.errors import InputError
@@ -27,14 +28,14 @@ from actlang.sql import Connect, connect_later
 
 @dataclass(frozen=True)
 class Piece:
-    """A file of `fragments`."""
+    """A table of `fragments`."""
 
-    path: Path
+    kept: Kept
     schema: pa.Schema
     fragments: int
     events: int
     bytes: int
-    keys: Path | None = None
+    keys: Kept | None = None
     """Its fragments' keys in order. Without keys, every row is a whole episode."""
     loose: int = 0
     """Events in loose fragments."""
@@ -66,7 +67,7 @@ class Pieces:
 
 
 def store_shares(
-    shares: list[Share], folder: Path, options: Options, all_times: bool, threads: int
+    shares: list[Share], folder: Path | None, options: Options, all_times: bool, threads: int
 ) -> Pieces:
     """A task. See `read_events` for `all_times`."""
     total = Pieces()
@@ -78,7 +79,7 @@ def store_shares(
 
 
 def _store_share(
-    connect: Connect, share: Share, folder: Path, options: Options, all_times: bool
+    connect: Connect, share: Share, folder: Path | None, options: Options, all_times: bool
 ) -> Pieces:
     layout, total = share.layout, Pieces()
     pieces: Iterator[Found]
@@ -99,17 +100,17 @@ def _store_share(
     return total
 
 
-def _store(found: Found, folder: Path) -> Pieces:
+def _store(found: Found, folder: Path | None) -> Pieces:
     table, result = found.table, Pieces(notes=found.notes, varying=set(found.varying))
     if table is None:
         return result
     lengths = np.diff(fragments.offsets_of(table["actions"]))
     events = int(lengths.sum())
     bulky = table.nbytes > max(16 * events, 2**24)
-    path = fragments.write(folder, [table], compress=bulky)
-    piece = Piece(path, table.schema, len(table), events, table.nbytes)
+    kept = keep(folder, [table], compress=bulky)
+    piece = Piece(kept, table.schema, len(table), events, table.nbytes)
     if "key" in table.column_names:
-        keys = fragments.write(folder, [pa.table({"key": np.sort(table["key"].to_numpy())})])
+        keys = keep(folder, [pa.table({"key": np.sort(table["key"].to_numpy())})])
         piece = replace(piece, keys=keys, loose=int(lengths[table["loose"].to_numpy()].sum()))
     result.pieces.append(piece)
     for name in filter(table.column_names.__contains__, FIELDS.values()):

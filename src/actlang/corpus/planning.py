@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ class Plan:
         shares = None
         if layout is not None and _is_parquet(source):
             metadata = pq.read_metadata(source)
+            whole = replace(whole, size=max(whole.size, metadata.num_rows))
             if (shares := parquet_shares(whole, metadata)) is not None:
                 self._known[_schema(metadata)] = layout
         self.shares += shares or [whole]

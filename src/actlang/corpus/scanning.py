@@ -25,7 +25,8 @@ PIECE_BYTES = 2**26
 SHARES_PER_FILE = 64
 """Each share reads the file's metadata again."""
 BYTES_PER_EVENT = 16
-"""A guess for files that do not state their rows. It only balances the work."""
+FRAME_EVENTS = 2**20
+"""Guesses for sources that do not state their rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +47,7 @@ class Share:
 
 def share_of(name: str, number: int, path: Path | None, layout: Layout | None) -> Share:
     """A whole source."""
-    size = PIECE_ROWS if path is None else path.stat().st_size // BYTES_PER_EVENT
+    size = FRAME_EVENTS if path is None else path.stat().st_size // BYTES_PER_EVENT
     path = path and path.absolute()  # A worker has a working folder of its own.
     return Share(name=name, number=number, path=path, layout=layout, size=size)
 
