@@ -72,13 +72,15 @@ def die(*_):
 
 
 def write_with_little_room(name, folder, killed):
-    """From the first file opened in `folder` on, the kernel stops any file at ROOM bytes."""
+    """The kernel stops a file in `folder` at ROOM bytes, and spares caches written before it."""
+    unlimited, most = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def watch(event, arguments):
-        if event == "open" and str(arguments[0]).startswith(str(folder)):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (ROOM, ROOM))
+        if event in ("open", "os.remove") and str(arguments[0]).startswith(str(folder)):
+            resource.setrlimit(
+                resource.RLIMIT_FSIZE, (ROOM if event == "open" else unlimited, most)
+            )
 
-    # Caches are files too, and would reach the limit first.
     sys.dont_write_bytecode = True
     signal.signal(signal.SIGXFSZ, die if killed else signal.SIG_IGN)
     sys.addaudithook(watch)
@@ -91,8 +93,6 @@ def contents(folder):
 
 @pytest.fixture
 def earlier(name, tmp_path, write):
-    if name == "fitted.actlang":
-        actlang.fit([["open", "read", "close"]] * 9)  # Fills Numba's cache.
     for one in PROJECTOR if name in PROJECTOR else [name] * (name not in NEVER_REPLACED):
         write(f"out/{one}", "earlier")
     (tmp_path / "out").mkdir(exist_ok=True)

@@ -21,9 +21,9 @@ def read_minari(source: Any, options: Options) -> Corpus:
         raise InputError(f"A Minari data set has no columns, so {named[0]!r} cannot be chosen.")
     try:
         return _convert(_open(source) if isinstance(source, Path) else source, options)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (AssertionError, ImportError, LookupError, RuntimeError, TypeError, ValueError) as error:
+    except Exception as error:  # Minari, HDF5 and Arrow meet damage with errors of every type.
         raise InputError(f"Minari cannot read the data set: {error!r:.300}") from error
 
 

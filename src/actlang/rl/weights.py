@@ -41,13 +41,13 @@ def restore_weights(model: BaseAlgorithm, packed: Any, arrays: Arrays) -> None:
 
 
 def _check_moments(optimizer: torch.optim.Optimizer, state: dict[int, Any]) -> None:
-    """torch loads any shape here, and its fused kernels then write past the end of a short one."""
+    """torch loads any shape here, and a wrong one would show only in training, if at all."""
     weights = dict(enumerate(w for group in optimizer.param_groups for w in group["params"]))
     adam = isinstance(optimizer, torch.optim.Adam)
     names = ("exp_avg", "exp_avg_sq") if adam else ("square_avg",)
     for at, moments in state.items():
-        shapes = [moments[name].shape for name in ("step", *names)]
-        if shapes != [(), *[weights[at].shape] * len(names)]:
+        fitting = dict.fromkeys([*moments, *names], weights[at].shape) | {"step": ()}
+        if {name: moment.shape for name, moment in moments.items()} != fitting:
             raise ValueError("its optimiser does not fit its weights")
 
 
