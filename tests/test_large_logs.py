@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 import actlang
 from actlang import Corpus, InputError, count, read, summarize, workers
 from actlang.act2vec import counting
+from actlang.analysis import usage
 from actlang.corpus import gathering, large, scanning
 from actlang.corpus.large import LargeCorpus
 
@@ -227,3 +228,26 @@ def test_working_files_go_with_the_corpus_and_after_an_error(tmp_path, monkeypat
         with pytest.raises(InputError, match="data row 1,001"):
             read(shards(tmp_path, events().assign(time=lambda t: t.time.mask(t.index == 1000)), []))
     assert not any(scratch.iterdir())
+
+
+@pytest.mark.parametrize("ngram", [1, 2])
+def test_a_large_log_is_judged_on_a_sample_and_its_actions_on_the_whole(
+    grouped, tmp_path, monkeypatch, ngram
+):
+    episodes = [*grouped, ["once"], ["clump"] * 20]
+    (log := tmp_path / "log.txt").write_text("\n".join(map(" ".join, episodes)))
+    whole = read(log)
+    embedding = actlang.fit(whole, dim=12, ngram=ngram, min_count=1 + 11 * (ngram > 1))
+    expected = actlang.evaluate(whole, embedding, suggest=False)
+    monkeypatch.setattr(usage, "SAMPLE_EVENTS", 2000)
+    monkeypatch.setattr(large, "MAX_LOADED_EVENTS", 0)
+    with pieces_of(3000):
+        page = actlang.report(log, embedding)
+    found = page.evaluation
+    assert found.structured and found.sample[1] == pytest.approx(2000, rel=0.4)
+    assert "random episodes" in found.rows()["Sampled"] and "random episodes" in page.html
+    assert f"{whole.events:,}" in page.html
+    assert ngram > 1 or found.rare == expected.rare == ("once", "clump")
+    assert found.stability.keys() >= expected.stability.keys()
+    medians = [np.median(list(one.stability.values())) for one in (found, expected)]
+    assert medians[0] == pytest.approx(medians[1], abs=0.1)

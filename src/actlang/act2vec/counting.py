@@ -11,9 +11,9 @@ from scipy import sparse
 
 from actlang.act2vec.counts import Counts, add_up
 from actlang.act2vec.tally import CONTEXTS, tally
-from actlang.corpus.corpus import Corpus, as_corpus
+from actlang.corpus.corpus import Corpus, corpus_of
 from actlang.corpus.edit import chances, thin
-from actlang.corpus.ngrams import ngrams, too_short
+from actlang.corpus.ngrams import has_ngrams, ngrams, too_short
 from actlang.errors import check_choice, check_float, check_int
 from actlang.labels import Label
 from actlang.limits import MAX_SEQUENCE, MAX_WINDOW
@@ -50,7 +50,7 @@ def count(
     [[0, 2], [2, 0]]
     """
     counting = Counting(window, context, given_state, ngram, overlap)
-    corpus = as_corpus(corpus, threads=threads, scheduler=scheduler)
+    corpus = corpus_of(corpus, threads=threads, scheduler=scheduler)
     with workers_of(scheduler, threads) as workers:
         return counting.count(corpus, workers, progress)
 
@@ -67,6 +67,8 @@ class Counting:
     min_count: int = 1
     subsample: float = 0
     seed: int = 0
+    select: Callable[[Corpus, int], Corpus] | None = None
+    """Given a portion of the log and its number, the episodes of it to count."""
     chance: Mapping[Label, float] | None = None
     """Of each token to stay, once `min_count` and `subsample` have met the whole log."""
 
@@ -109,7 +111,9 @@ class Counting:
         return add_up(self._count_one(load(), number) for number, load in portions)
 
     def _count_one(self, corpus: Corpus, number: int) -> Counts | None:
-        if self.ngram > 1 and corpus.lengths.max(initial=0) < self.ngram:
+        if self.select is not None:
+            corpus = self.select(corpus, number)
+        if not has_ngrams(corpus, self.ngram):
             return None
         tokens = ngrams(corpus, self.ngram, overlap=self.overlap)
         if self.chance is not None:

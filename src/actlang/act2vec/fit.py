@@ -11,7 +11,7 @@ from actlang.act2vec.counting import Counting
 from actlang.act2vec.counts import SETTINGS, Counts
 from actlang.act2vec.objective import Objective
 from actlang.act2vec.spectral import Pair, canonical
-from actlang.corpus.corpus import Corpus, as_corpus
+from actlang.corpus.corpus import Corpus, corpus_of
 from actlang.embedding.alignment import aligned, check_alignable
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.factors import Factors
@@ -79,7 +79,7 @@ def fit(
         if min_count > 1 or subsample:
             raise InputError("These counts are already made, so they cannot be thinned.")
     else:
-        corpus = as_corpus(corpus, threads=threads, scheduler=scheduler)
+        corpus = corpus_of(corpus, threads=threads, scheduler=scheduler)
         with workers_of(scheduler, threads) as workers:
             counts = counting.count(corpus, workers, progress)
     _check_learnable(counts, dim)

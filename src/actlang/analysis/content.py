@@ -15,7 +15,7 @@ from actlang.analysis.evaluation import STABLE, Evaluation
 from actlang.analysis.explanation import END, RELATIONS, START, Evidence, Side
 from actlang.analysis.layout import Colouring
 from actlang.analysis.neighbours import pair_cosines
-from actlang.analysis.usage import codes_of_rows, rare_actions, tokens_for, totals
+from actlang.analysis.usage import at_hand, codes_of_rows, rare_actions, tokens_for, totals
 from actlang.corpus.corpus import Corpus
 from actlang.embedding import geometry
 from actlang.embedding.embedding import Embedding
@@ -34,7 +34,8 @@ class Content:
     """The parts of the page for an embedding and, if there is one, its log."""
 
     def __init__(self, embedding: Embedding, corpus: Corpus | None, seed: int) -> None:
-        self._embedding, self._corpus, self._seed = embedding, corpus, seed
+        self._embedding, self._whole, self._seed = embedding, corpus, seed
+        self._corpus = corpus = None if corpus is None else at_hand(corpus, seed)
         self._rows = layout.by_importance(embedding, seed)[:PAGE_ACTIONS]
         self._positions = {embedding.labels[row]: at for at, row in enumerate(self._rows)}
         self.names = list(map(label_text, self._positions))
@@ -63,9 +64,9 @@ class Content:
             codes = np.where(values < 0, -1, values < STABLE)
             colours["stability"] = Colouring(["stable", "unstable"], codes, "not checked")
             stability = _round(values, 2)
-        if self._corpus is not None:
+        if self._corpus is not None and self._whole is not None:
             tokens = tokens_for(self._corpus, embedding)
-            rare_here, seen = rare_actions(tokens, embedding)
+            rare_here, seen = rare_actions(self._whole, embedding)
             rare = rare_here if found is not None else rare
             pairs |= self._evidence(tokens, first, second)
             colours |= self._action_colours()
@@ -115,6 +116,7 @@ class Content:
         note = "Episodes that use like actions lie together (PCA)."
         if len(shown) < len(corpus):
             share = f"{len(shown):,} of {len(corpus):,} episodes"
+            share += " drawn from the log" * (corpus is not self._whole)
             note = f"A sample: {share}, at random but for the most unusual. {note}"
         unusual = np.searchsorted(shown, odd).tolist()
         return {**_map(points, colours), "note": note, "list": listed, "unusual": unusual}

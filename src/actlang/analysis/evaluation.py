@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from actlang.act2vec.counting import Counting
+from actlang.act2vec.counts import SETTINGS
 from actlang.act2vec.fit import fit
 from actlang.act2vec.scoring import loss
 from actlang.analysis import wording
 from actlang.analysis.neighbours import Purity, purity, stability
 from actlang.analysis.order import VERDICT_DISTANCES, OrderTest, order_tests, pieces
-from actlang.analysis.usage import as_corpus, rare_actions, tokens_for
+from actlang.analysis.usage import as_corpus, at_hand, rare_actions, tokens_for
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import shuffle
 from actlang.display import headed, html_table
@@ -24,6 +26,7 @@ from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_int, check_seed
 from actlang.labels import Label, label_text
 from actlang.progress import progress_bar
+from actlang.workers import workers_of
 
 WIDEST_WINDOW = 5
 DIMS = (2, 4, 8, 16, 32, 64, 128)
@@ -51,6 +54,8 @@ class Evaluation:
     shuffled_purity: Purity | None = None
     halves: tuple[np.ndarray, ...] = field(default=())
     """The vectors fitted to each half of the episodes, with rows as in the embedding."""
+    sample: tuple[int, int] | None = None
+    """In a large log, the episodes and events behind `order`, `losses` and the suggestions."""
 
     @property
     def structured(self) -> bool:
@@ -79,6 +84,7 @@ class Evaluation:
             "suggested_window": self.suggested_window,
             "purity": self.purity and asdict(self.purity),
             "shuffled_purity": self.shuffled_purity and asdict(self.shuffled_purity),
+            "sample": self.sample and dict(zip(("episodes", "events"), self.sample, strict=True)),
             "structured": self.structured,
             "verdict": self.verdict,
         }
@@ -120,7 +126,8 @@ def evaluate(
     if not is_act2vec(embedding):
         raise InputError("evaluate needs an embedding that fit() made, or none.")
     scores = {} if labels is None else {"purity": purity(embedding, labels)}
-    units = pieces(corpus)
+    sample = at_hand(corpus, seed)
+    units = pieces(sample)
     splits = [np.array_split(random.permutation(len(units)), 2) for _ in range(resamples)]
     train, held = map(units.select, splits[0])
     reach = WIDEST_WINDOW if suggest else VERDICT_DISTANCES
@@ -132,17 +139,21 @@ def evaluate(
         model = refits.fit(train)
         losses = refits.losses(model, refits.fit(train, shuffled=True))
         dim = refits.best_dim(train, losses) if suggest and losses else None
-        if scores and (control := refits.fit(corpus, shuffled=True)) is not None:
+        if scores and (control := refits.fit(sample, shuffled=True)) is not None:
             scores["shuffled_purity"] = purity(control, labels)
         parts = itertools.chain([held], map(units.select, itertools.chain(*splits[1:])))
-        halves = tuple(map(refits.vectors, itertools.chain([model], map(refits.fit, parts))))
+        models: Iterable[Embedding | None] = itertools.chain([model], map(refits.fit, parts))
+        if corpus.large:  # Halves of a sample would make all but the frequent actions unstable.
+            sides = itertools.product(range(resamples), (0, 1))
+            models = (refits.fit_half(corpus, partial(_half, [seed, n], side)) for n, side in sides)
+        halves = tuple(map(refits.vectors, models))
 
-    rare, seen = rare_actions(tokens_for(corpus, embedding), embedding)
+    rare, seen = rare_actions(corpus, embedding)
     return Evaluation(
         order=order, losses=losses, stability=_stability(embedding, halves, rare, seen),
         rare=tuple(embedding.labels[row] for row in np.flatnonzero(rare)), actions=len(embedding),
         suggested_dim=dim, suggested_window=_window(order) if suggest else None, halves=halves,
-        **scores,
+        sample=(len(sample), sample.events) if corpus.large else None, **scores,
     )  # fmt: skip
 
 
@@ -168,6 +179,20 @@ class _Refits:
                 dim=dim or self._embedding.dim, min_count=max(settings["min_count"] // 2, 1),
                 progress=False, **{name: settings[name] for name in same},
             )  # fmt: skip
+        except InputError:
+            return None
+        finally:
+            self._advance(1)
+
+    def fit_half(self, corpus: Corpus, select: Callable[[Corpus, int], Corpus]) -> Embedding | None:
+        """As `fit`, for what `select` takes of each portion of a large log."""
+        settings = self._embedding.settings
+        how = {name: settings[name] for name in (*SETTINGS, "min_count", "subsample", "seed")}
+        try:
+            with workers_of(None) as workers:
+                counts = Counting(**how, select=select).count(corpus, workers, False)
+            same = {name: settings[name] for name in ("negatives", "l2", "seed")}
+            return fit(counts, dim=self._embedding.dim, progress=False, **same)
         except InputError:
             return None
         finally:
@@ -208,6 +233,12 @@ class _Refits:
                 break
         best = max(gains.values())
         return next((dim for dim, gain in gains.items() if gain >= NEARLY_BEST * best > 0), None)
+
+
+def _half(seed: list[int], side: int, portion: Corpus, number: int) -> Corpus:
+    units = pieces(portion)
+    sides = np.random.default_rng([*seed, number]).integers(2, size=len(units))
+    return units.select(np.flatnonzero(sides == side))
 
 
 def _stability(

@@ -106,6 +106,11 @@ def _opening(
     summary["files"] = files = [Path(name).name for name in summary.get("files", [])]
     summary["left_out"] = {Path(k).name: why for k, why in summary.get("left_out", {}).items()}
     rows = {k: v for k, v in summary_rows(summary).items() if k not in ("Sample", "Frequent")}
+    if found.sample:
+        rows["Sampled"] = (
+            "examples, unusual episodes and comparisons come from {:,} random episodes with {:,} "
+            "events; the vectors and their counts from the whole log"
+        ).format(*found.sample)
     verdict = list(wording.verdict(found))
     if not of_embedding:
         verdict[2:] = ["The map's vectors were not learned from this order."]

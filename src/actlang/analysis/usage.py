@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from actlang.analysis.order import pieces
-from actlang.corpus.corpus import Corpus
-from actlang.corpus.ngrams import ngrams
+from actlang.corpus.corpus import Corpus, corpus_of
+from actlang.corpus.ngrams import has_ngrams, ngrams
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError
 from actlang.jit import kernel
 from actlang.labels import LabelIndex
-from actlang.limits import MIN_EPISODES, MIN_EVENTS
+from actlang.limits import MIN_EPISODES, MIN_EVENTS, SAMPLE_EVENTS
 
 
 def as_corpus(source: Any) -> Corpus:
     """A corpus of labelled actions that is not empty, from anything that `read` takes."""
-    if not isinstance(source, Corpus):
-        from actlang.corpus.read import read
-
-        source = read(source)
+    source = corpus_of(source)
     source.require_discrete()
     if not source.events:
         raise InputError("The log is empty: it has no events.")
     return source
+
+
+def at_hand(corpus: Corpus, seed: int) -> Corpus:
+    """The episodes to look at one by one: all of them or, in a large log, a sample."""
+    return corpus.sample(SAMPLE_EVENTS, seed=seed) if corpus.large else corpus
 
 
 def usage(corpus: Corpus) -> sparse.csc_array:
@@ -94,12 +98,39 @@ def codes_of_rows(corpus: Corpus, embedding: Embedding) -> np.ndarray:
 
 def too_rare(corpus: Corpus) -> np.ndarray:
     """(labels,): whether an action has too few events, or has them in too few episodes."""
-    units = pieces(corpus)
-    (events,), (episodes,), *_ = totals(units, np.zeros(len(units), int), 1)
-    return (events < MIN_EVENTS) | (episodes < MIN_EPISODES)
+    return _too_few(*_support(corpus))
 
 
 def rare_actions(corpus: Corpus, embedding: Embedding) -> tuple[np.ndarray, np.ndarray]:
-    """`too_rare` and the number of events, for each row of the embedding."""
+    """`too_rare` and the number of events, for each row of the embedding, in a log of any size."""
+    if embedding.settings.get("ngram", 1) > 1:
+        events, episodes = np.zeros((2, len(embedding) + 1), np.int64)
+        for part in filter(partial(has_ngrams, k=embedding.settings["ngram"]), _parts(corpus)):
+            tokens = tokens_for(part, embedding)
+            rows = np.fromiter(map(embedding.index.find, tokens.labels), np.int64)
+            for total, more in zip((events, episodes), _support(tokens), strict=True):
+                np.add.at(total, rows, more)
+        return _too_few(events, episodes)[:-1], events[:-1]
+    events, episodes = corpus.frequencies(), np.zeros(len(corpus.labels), np.int64)
+    for part in _parts(corpus):
+        episodes += _support(part)[1]
+        if not _too_few(events, episodes)[events >= MIN_EVENTS].any():
+            break  # The other parts can change nothing.
     codes = codes_of_rows(corpus, embedding)
-    return np.append(too_rare(corpus), True)[codes], np.append(corpus.frequencies(), 0)[codes]
+    return np.append(_too_few(events, episodes), True)[codes], np.append(events, 0)[codes]
+
+
+def _parts(corpus: Corpus) -> Iterable[Corpus]:
+    if not corpus.large:
+        return [corpus]
+    return (load() for _, load in corpus.portions(["actions"], SAMPLE_EVENTS // 2))
+
+
+def _support(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+    units = pieces(corpus)
+    (events,), (episodes,), *_ = totals(units, np.zeros(len(units), int), 1)
+    return events.astype(np.int64), episodes.astype(np.int64)
+
+
+def _too_few(events: np.ndarray, episodes: np.ndarray) -> np.ndarray:
+    return np.asarray((events < MIN_EVENTS) | (episodes < MIN_EPISODES))

@@ -84,6 +84,11 @@ def figures(found: Evaluation) -> dict[str, str]:
             f"labelled actions; {f'{control.value:.2f} if shuffled; ' if control else ''}"
             f"{pure.chance:.2f} by chance"
         )
+    if found.sample:
+        rows["Sampled"] = (
+            "order, loss and suggestions come from {:,} random episodes with {:,} events; "
+            "stability from the whole log"
+        ).format(*found.sample)
     return rows
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -52,6 +52,8 @@ class Corpus:
     terminated: np.ndarray | None = None
     source: Mapping[str, Any] = field(default_factory=dict)
     """How the corpus was made: files, columns, ordering, ties."""
+    large: ClassVar[bool] = False
+    """Whether the events stay on disk; see `LargeCorpus`."""
 
     def __post_init__(self) -> None:
         if len(self.labels) > MAX_ACTIONS:
@@ -246,7 +248,7 @@ class Corpus:
         return html_table(repr(self), summary_rows(summarize(self)).items())
 
 
-def as_corpus(source: Any, **options: Any) -> Corpus:
+def corpus_of(source: Any, **options: Any) -> Corpus:
     """A corpus as it is, or else what `read` makes of the source with these options."""
     if isinstance(source, Corpus):
         return source

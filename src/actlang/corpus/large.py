@@ -57,6 +57,7 @@ class LargeCorpus(Corpus):
     works too, but loads all events first.
     """
 
+    large = True
     store: Store
     actions: Any = _Loaded()
     offsets: Any = _Loaded()

@@ -54,6 +54,11 @@ def ngrams(corpus: Corpus, k: int, *, overlap: bool = False) -> Corpus:
     )
 
 
+def has_ngrams(corpus: Corpus, k: int) -> bool:
+    """Whether `ngrams` can make anything of the corpus."""
+    return k == 1 or corpus.lengths.max(initial=0) >= k
+
+
 def too_short(k: int) -> InputError:
     """The error for a log without a sequence of `k` actions."""
     return InputError(f"No episode has the {k} actions that ngram={k} needs.")

@@ -7,6 +7,7 @@ whole column is returned, and the caller accepts the column only if all give the
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -46,6 +47,11 @@ def readings(
 
     Dates and clock times come out as nanoseconds since 1970, and numbers as they are.
     """
+    for zone in (None, "UTC") if column.type == pa.string() and not time_format else ():
+        with suppress(pa.ArrowInvalid):  # Strict ISO 8601, all with a zone or all without.
+            column[:1].cast(pa.timestamp("ns", zone))  # A cast that fails is slow.
+            column = column.cast(pa.timestamp("ns", zone))
+            break
     if pa.types.is_timestamp(column.type):
         return {"dates": column.cast(pa.timestamp("ns", column.type.tz)).to_numpy().view(np.int64)}
     if pa.types.is_integer(column.type) and column.type != pa.uint64():
@@ -119,11 +125,7 @@ def _families(kind: str, time_format: str | None) -> Iterator[dict[str, str]]:
     else:
         yield {"numbers": _when(r"-?\d+", "TRY_CAST(t AS BIGINT)")}
         yield {"decimal point": _number(".", ","), "decimal comma": _number(",", ".")}
-        iso = r"\d{4}-\d\d-\d\d"
-        plain = "epoch_ns(TRY_CAST(t AS TIMESTAMP_NS))"  # It would ignore a zone, or AM and PM.
-        utc = _when(iso + r"([ T][\d:.]+)?(Z|\+00:00)?", plain)
-        yield {"dates": f"if(strlen(t) = 19 AND t LIKE '____-__-_____:__:__', {plain}, {utc})"}
-        yield {"dates": _when(iso + ".*", "epoch_ns(TRY_CAST(t AS TIMESTAMPTZ))")}
+        yield {"dates": _when(r"\d{4}-\d\d-\d\d.*", "epoch_ns(TRY_CAST(t AS TIMESTAMPTZ))")}
         yield {label: _written("t", layouts) for label, layouts in DATE_ORDERS.items()}
 
 
