@@ -69,6 +69,18 @@ def test_every_format_gives_the_same_corpus(write, tmp_path):
         assert (list(corpus), corpus.labels) == (EPISODES, ("open", "pay", "007")), source
 
 
+def test_lists_hold_states_rewards_and_continuous_actions():
+    table = {"actions": [[[0.5, 1.0]], [[2.0, 3.0]]], "states": [["s", "t"], ["t", "u"]]}
+    corpus = read(pa.table(table | {"rewards": [[1], [2]]}))
+    assert (corpus.actions.tolist(), corpus.rewards.tolist()) == ([[0.5, 1], [2, 3]], [1, 2])
+    assert [corpus.state_labels[code] for code in corpus.next_states] == ["t", "u"]
+
+
+def test_several_frames_are_one_log():
+    frame = pd.DataFrame(COLUMNS)
+    assert list(read([frame[:2], pl.from_pandas(frame[2:])])) == EPISODES
+
+
 def test_nested_json_fields_are_columns(write):
     rows = [{"session": 1, "event": {"type": kind}} for kind in ("a", "b")]
     assert list(read(write("log.jsonl", "\n".join(map(json.dumps, rows))))) == [["a", "b"]]

@@ -60,5 +60,5 @@ def scratch_folder(connection: Connection) -> Path:
 
 def scalar(connection: Connection, query: str) -> Any:
     """The first value that a query returns, or None."""
-    row = connection.execute(query).fetchone()
-    return None if row is None else row[0]
+    rows = connection.execute(query).fetchall()
+    return rows[0][0] if rows else None

@@ -49,7 +49,9 @@ class Coded(NamedTuple):
 
 def encode(connect: Connect, column: pa.ChunkedArray, *, keep_empty: bool = False) -> Coded:
     """A column's cells as trimmed text. Empty text counts as null, unless `keep_empty`."""
-    if pa.types.is_signed_integer(column.type) and not column.null_count and len(column):
+    if not len(column):
+        return Coded(np.zeros(0, np.int16), pa.array([], pa.string()))
+    if pa.types.is_signed_integer(column.type) and not column.null_count:
         chunks = [chunk.to_numpy() for chunk in column.chunks if len(chunk)]
         low, high = min(int(c.min()) for c in chunks), max(int(c.max()) for c in chunks)
         if high - low < min(len(column), 2**17):

@@ -74,7 +74,7 @@ def _assemble(
     repeated, buckets = find_repeated(pieces, scratch.path, workers)
     context = Context(
         folder=scratch.path, columns=frozenset(["rank", "id", *fields, *attributes]),
-        vocabularies={
+        vocabulary=stored.actions, vocabularies={
             name: stored.actions if name == "actions" else stored.states
             for name, kind in fields.items() if kind == "labels"
         },

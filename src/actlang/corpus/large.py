@@ -35,9 +35,9 @@ class Store:
     survey: Survey
 
     def corpus(self, source: Mapping[str, Any]) -> Corpus:
-        """In memory, unless the log is large."""
+        """In memory, unless the log is large and its actions have labels."""
         large = LargeCorpus(store=self, source=source)
-        return large if large.events > IN_MEMORY_EVENTS else large.load()
+        return large if large.labels and large.events > IN_MEMORY_EVENTS else large.load()
 
 
 class _Loaded:
@@ -78,7 +78,7 @@ class LargeCorpus(Corpus):
     @property
     def events(self) -> int:
         """The number of actions taken in all episodes."""
-        return int(self.store.survey.frequencies.sum())
+        return sum(part.events for part in self.store.parts)
 
     @property
     def discrete(self) -> bool:

@@ -50,9 +50,10 @@ class Surveyed:
 def surveyed(kept: Kept, table: pa.Table, vocabulary: pa.Array, start: int = 0) -> Surveyed:
     """`table` is the kept table's rows from `start` on."""
     actions, offsets = flat(table["actions"]), offsets_of(table["actions"])
-    assert isinstance(actions, Coded)
-    counts, firsts = census(actions.codes, len(actions.values))
-    used = np.flatnonzero(counts)
+    if not isinstance(actions, Coded):  # Continuous actions have no labels to count.
+        actions = Coded(np.zeros(len(actions), np.int16), vocabulary)
+    counts, firsts = census(actions.codes, len(actions.values) + 1)
+    used = np.flatnonzero(counts[:-1])
     episodes = np.searchsorted(offsets, firsts[used], side="right") - 1
     names = fragments.attributes_in(table.column_names)
     return Surveyed(

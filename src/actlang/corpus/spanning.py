@@ -36,6 +36,7 @@ class Context:
     """What the tasks need to know of the whole log."""
 
     folder: Path | None
+    vocabulary: pa.Array
     vocabularies: Mapping[str, pa.Array]
     """For each field that holds labels."""
     columns: frozenset[str]
@@ -99,7 +100,7 @@ def _repeated(numbers: list[int], kept: list[Kept], ranges: int) -> tuple[np.nda
 
 def divide(pieces: list[Piece], context: Context) -> Sorted:
     """A task: survey each piece's whole episodes as a part, and send the others to buckets."""
-    result, vocabulary = Sorted(), context.vocabularies["actions"]
+    result, vocabulary = Sorted(), context.vocabulary
     for piece in pieces:
         table, kept, start = piece.kept.read(), piece.kept, 0
         if piece.keys is not None:
@@ -169,7 +170,7 @@ def join_buckets(buckets: Sequence[list[Batch]], context: Context) -> Sorted:
             labels = lists(offsets_of(joined[name]), Coded(codes, vocabulary).in_use())
             joined = joined.drop_columns(name).append_column(name, labels)
         kept = keep(context.folder, [joined])
-        result.parts.append(surveyed(kept, joined, context.vocabularies["actions"]))
+        result.parts.append(surveyed(kept, joined, context.vocabulary))
         result.notes.update(notes)
         result.varying |= varying
     return result

@@ -53,7 +53,7 @@ def readings(
             column = column.cast(pa.timestamp("ns", zone))
             break
     if pa.types.is_timestamp(column.type):
-        return {"dates": column.cast(pa.timestamp("ns", column.type.tz)).to_numpy().view(np.int64)}
+        return {"dates": _nanoseconds(column, name)}
     if pa.types.is_integer(column.type) and column.type != pa.uint64():
         return {"numbers": column.to_numpy()}
     if pa.types.is_floating(column.type) and pc.all(pc.is_finite(column)).as_py():
@@ -73,6 +73,16 @@ def readings(
                 return found
         odd = scalar(cursor, f"SELECT t::VARCHAR FROM given WHERE {failing} IS NULL LIMIT 1")
     raise unreadable(name, odd)
+
+
+def _nanoseconds(column: pa.ChunkedArray, name: str) -> np.ndarray:
+    values = np.concatenate([chunk.view(pa.int64()).to_numpy() for chunk in column.chunks])
+    scale = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}[column.type.unit]
+    if scale > 1:
+        if max(int(values.max()), -int(values.min())) * scale >= 2**63:
+            raise InputError(f"The time column {name!r} has a date before 1678 or after 2261.")
+        values *= scale
+    return values
 
 
 def shared_readings(parts: Sequence[Collection[str]]) -> list[str]:
