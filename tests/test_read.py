@@ -115,6 +115,15 @@ def test_states_and_rewards_follow_their_events(write):
     assert [labelled.state_labels[code] for code in labelled.next_states] == ["2", "4"]
 
 
+@pytest.mark.parametrize("value", ["NaN", "inf", "n/a", ""])
+def test_an_unreadable_reward_matters_only_if_the_column_was_asked_for(write, value):
+    log = write("log.csv", f"episode,action,reward\ne,a,1\ne,b,{value}\n")
+    assert (list(read(log)), read(log).rewards) == ([["a", "b"]], None)
+    for options in ({"reward": "reward"}, {"state": ["reward", "reward"]}):
+        with pytest.raises(InputError, match="data row 2"):
+            read(log, **options)
+
+
 def test_blank_rows_are_left_out_only_when_asked():
     corpus = read(INPUTS / "blank_episode.csv", skip_blank=True)
     assert list(corpus) == [["open", "close"]] * 2

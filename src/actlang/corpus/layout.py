@@ -66,7 +66,8 @@ class Layout:
         if role.endswith("state") and (len(found) > 1 or table.is_list(found[0])):
             cells = f"[{', '.join(f'TRY_CAST(c{at} AS FLOAT)' for at in found)}]"
             vector = cells if len(found) > 1 else f"TRY_CAST({first} AS FLOAT[])"
-            return [f"list_transform([{vector}], lambda v: if(list_count(v) = len(v), v, NULL))[1]"]
+            sound = "len(list_filter(v, lambda x: isfinite(x))) = len(v)"
+            return [f"list_transform([{vector}], lambda v: if({sound}, v, NULL))[1]"]
         return list(map(self.label_pick, found[:1] if role == "reward" else found))
 
     def label_pick(self, at: int) -> str:

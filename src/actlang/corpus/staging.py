@@ -147,4 +147,7 @@ def _where(staged: Staged, role: str, values: pa.Array) -> np.ndarray | None:
 
 
 def _nulls(column: pa.ChunkedArray) -> np.ndarray | None:
+    if pa.types.is_floating(column.type):
+        blank = ~pc.is_finite(column).fill_null(False).to_numpy()
+        return np.asarray(blank) if blank.any() else None
     return np.asarray(column.is_null().to_numpy()) if column.null_count else None
