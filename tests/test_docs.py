@@ -19,6 +19,7 @@ from actlang.rl import warm_start
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+SCHEDULER = "tcp://10.0.0.1:8786"
 MOST_STEPS, MOST_DQN_STEPS, MOST_WARM_UP_STEPS = 5000, 600, 100
 # A visit takes one action of each kind, in this order.
 KINDS = {
@@ -98,12 +99,14 @@ def stand_ins(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(files, stand_ins, cli):
+def run(files, stand_ins, cli, request):
     """Run a page's examples, and return the names that they leave."""
 
     def run(page):
         names = {"__name__": "__main__"}
         for language, code in examples(page):
+            if SCHEDULER in code:
+                code = code.replace(SCHEDULER, request.getfixturevalue("cluster").scheduler.address)
             if language == "python":
                 exec(compile(code, page, "exec"), names)
                 continue
@@ -119,6 +122,7 @@ def run(files, stand_ins, cli):
 OUTCOMES = {
     "README.md": lambda n: n["embedding"].similar("pay by card", 1)[0][0] in KINDS["pay"],
     "act2vec.md": lambda n: n["embedding"].similar("open", 1)[0][0] == "follow ad",
+    "large-logs.md": lambda n: n["counts"].frequencies.sum() == 1500 and n["longest"] == 5,
     "agents.md": lambda n: n["agent"].steps > 0 and n["action"] in n["agent"].action_space,
     "act2vec-rl.md": lambda n: n["agent"].model._n_updates > 0 and len(n["smaller"].groups) == 50,
     "large-spaces.md": lambda n: abs(n["observation"][0]) < 0.1,  # The dial is brought to zero.

@@ -62,13 +62,17 @@ class Layout:
         if role == "time":
             return list(map(self.time_pick, found))
         if role == "reward" and not NUMBER.fullmatch(table.types[found[0]]):
-            return [f"TRY_CAST(replace(trim({first}::VARCHAR), ',', '.') AS FLOAT)"]
+            return [self._number(found[0])]
         if role.endswith("state") and (len(found) > 1 or table.is_list(found[0])):
-            cells = f"[{', '.join(f'TRY_CAST(c{at} AS FLOAT)' for at in found)}]"
+            cells = f"[{', '.join(map(self._number, found))}]"
             vector = cells if len(found) > 1 else f"TRY_CAST({first} AS FLOAT[])"
             sound = "len(list_filter(v, lambda x: isfinite(x))) = len(v)"
             return [f"list_transform([{vector}], lambda v: if({sound}, v, NULL))[1]"]
         return list(map(self.label_pick, found[:1] if role == "reward" else found))
+
+    def _number(self, at: int) -> str:
+        value = f"replace(trim(c{at}::VARCHAR), ',', '.')" if self.table.is_text(at) else f"c{at}"
+        return f"TRY_CAST({value} AS FLOAT)"
 
     def label_pick(self, at: int) -> str:
         """SQL for a column that `coding.encode` can turn into text."""
@@ -76,8 +80,7 @@ class Layout:
 
     def time_pick(self, at: int) -> str:
         """SQL for a column that `times.readings` can read."""
-        is_text = self.table.types[at].startswith(("VARCHAR", "ENUM"))
-        return f"nullif(trim(c{at}::VARCHAR), '')" if is_text else f"c{at}"
+        return f"nullif(trim(c{at}::VARCHAR), '')" if self.table.is_text(at) else f"c{at}"
 
 
 def find_layout(connection: Connection, table: Table, options: Options) -> Layout:

@@ -40,6 +40,10 @@ class Table:
         """Whether each cell of the column is a list."""
         return self.types[column].endswith("]")
 
+    def is_text(self, column: int) -> bool:
+        """Whether each cell of the column is text."""
+        return self.types[column].startswith(("VARCHAR", "ENUM"))
+
     def with_column(self, name: str, value: str, kind: str) -> Table:
         """The table with one more column, computed by the SQL `value`."""
         scan = f"(SELECT *, {value} AS c{len(self.columns)} FROM {self.scan})"
