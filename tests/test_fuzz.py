@@ -57,6 +57,7 @@ def test_an_embedding_that_could_not_be_used_is_refused(edit, arrays, message):
     ("stored", "name", "array", "message"),
     [
         ("box-agent", "weights/0", np.full(1, np.nan, "f4"), "not a finite number"),
+        ("box-agent", "setup/actions/decode/out", np.full((64, 1), 3e38, "f4"), "huge"),
         ("dqn-agent", "weights/11", np.zeros(1, "f4"), "optimiser does not fit"),
         ("discrete-agent", "setup/states/table", np.zeros((40, 16), "f4"), "damaged"),
     ],

@@ -30,6 +30,8 @@ from actlang.rl.joint import fit_joint
 from actlang.rl.weights import no_larger_than, pack_weights, restore_weights
 
 CHECKPOINT_SECONDS = 60
+MAX_WEIGHT = np.float32(1e30)
+"""Sums of larger weights overflow."""
 
 
 class Agent(ABC):
@@ -207,8 +209,8 @@ class Agent(ABC):
             model = agent.model
             restore_weights(model, header["weights"], weights)
             learned = (part.detach().cpu().numpy() for part in model.policy.parameters())
-            if not all(np.isfinite(part).all() for part in (*setup.values(), *learned)):
-                raise InputError("its weights hold a value that is not a finite number.")
+            if not all((abs(part) < MAX_WEIGHT).all() for part in (*setup.values(), *learned)):
+                raise InputError("its weights hold a value that is huge or not a finite number.")
             model.num_timesteps = check_int("its steps", header["steps"], 0, 2**62)
             agent.notes = dict(header["notes"])
             agent.episodes = [(int(step), float(r)) for step, r in arrays["episodes"].tolist()]
