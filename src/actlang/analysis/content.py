@@ -12,7 +12,7 @@ import numpy as np
 from actlang.analysis import episodes, layout
 from actlang.analysis.comparison import MOST_VALUES, attributes_of, categories, compare_groups
 from actlang.analysis.evaluation import STABLE, Evaluation
-from actlang.analysis.explanation import END, RELATIONS, START, Evidence, Side
+from actlang.analysis.explanation import END, RELATIONS, START, Side, evidence
 from actlang.analysis.layout import Colouring
 from actlang.analysis.neighbours import pair_cosines
 from actlang.analysis.usage import at_hand, codes_of_rows, rare_actions, tokens_for, totals
@@ -157,9 +157,7 @@ class Content:
         logged = (codes[first] >= 0) & (codes[second] >= 0)
         if not logged.any():
             return {}
-        found = Evidence(tokens).pairs(
-            np.maximum(codes[first], 0), np.maximum(codes[second], 0), SHARED
-        )
+        found = evidence(tokens, np.maximum(codes[first], 0), np.maximum(codes[second], 0), SHARED)
 
         def shared(side: Side, edge: str) -> list[list[int]]:
             """For each pair, the name and two percentages of each shared action, end to end."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from actlang.act2vec.counting import count
+from actlang.analysis.order import steps_back
 from actlang.analysis.usage import as_corpus, too_rare, usage
 from actlang.corpus.corpus import Corpus
 from actlang.display import headed, html_table
@@ -92,7 +92,7 @@ def explain(corpus: Corpus | Any, first: Any, second: Any, *, n: int = 5) -> Exp
     a, b = LabelIndex(corpus.labels).rows([first, second])[:, None]
     if a == b:
         raise InputError(f"Name two different actions, not {first!r} twice.")
-    found = Evidence(corpus).pairs(a, b, check_int("n", n, 1, 1000))
+    found = evidence(corpus, a, b, check_int("n", n, 1, 1000))
 
     def shared(side: Side, edge: str) -> list[Shared]:
         names = [*corpus.labels, edge]
@@ -127,35 +127,65 @@ class Pairs(NamedTuple):
     after: Side
 
 
-class Evidence:
-    """The counts of a log from which any number of pairs can be explained."""
+def evidence(corpus: Corpus, a: np.ndarray, b: np.ndarray, n: int) -> Pairs:
+    """For the pairs of codes (a[i], b[i]). Only what concerns those actions is counted."""
+    seen, rare = np.maximum(corpus.frequencies(), 1), too_rare(corpus)
+    asked = np.isin(np.arange(len(seen) + 1), [a, b])
+    before, after = (
+        _Profiles(corpus.actions[::way], corpus.lengths[::way], asked, seen).shared(a, b, n)
+        for way in (1, -1)
+    )
+    likeness = (before.likeness + after.likeness) / 2
 
-    def __init__(self, corpus: Corpus) -> None:
-        self._seen, self._rare = np.maximum(corpus.frequencies(), 1), too_rare(corpus)
-        self._nearby = count(corpus, window=NEARBY, progress=False).pairs.astype(float)
-        self._uses = usage(corpus)
-        follows = _follows(corpus)
-        self._sides = _Profiles(follows.T.tocsr()[:-1]), _Profiles(follows[:-1])
+    (near, *own), totals = _nearby(corpus, asked, np.array([a, a, b]), np.array([b, a, b]))
+    chance = totals[a] * totals[b] / max(totals.sum(), 1)
+    often = near >= OFTEN * np.minimum(seen[a], seen[b])
+    drawn = often & (near > 1.5 * chance + ERRORS * np.sqrt(chance))
+    paired = drawn & ((likeness < ALIKE) | _mixed(near, *np.divide(own, 2)))
 
-    def pairs(self, a: np.ndarray, b: np.ndarray, n: int) -> Pairs:
-        """For the pairs of codes (a[i], b[i])."""
-        before, after = (side.shared(a, b, n) for side in self._sides)
-        likeness = (before.likeness + after.likeness) / 2
+    uses = usage(corpus)
+    (both, across), episodes = _meetings(uses, a, b), np.diff(uses.indptr)
+    together = both / np.maximum(episodes[a] + episodes[b] - both, 1)
+    codes, places = np.unique([a, b], return_inverse=True)
+    repeats = (_meetings(uses, codes, codes)[1] - seen[codes]) / 2
+    as_a_set = (together >= 0.8) & _mixed(across, *repeats[places])
 
-        totals, own = self._nearby.sum(axis=1), self._nearby.diagonal() / 2
-        near, chance = self._nearby[a, b], totals[a] * totals[b] / max(totals.sum(), 1)
-        often = near >= OFTEN * np.minimum(self._seen[a], self._seen[b])
-        drawn = often & (near > 1.5 * chance + ERRORS * np.sqrt(chance))
-        paired = drawn & ((likeness < ALIKE) | _mixed(near, own[a], own[b]))
+    tests = [rare[a] | rare[b], paired | as_a_set, likeness >= ALIKE]
+    return Pairs(np.select(tests, [0, 1, 2], 3), likeness, together, before, after)
 
-        (both, across), episodes = _meetings(self._uses, a, b), np.diff(self._uses.indptr)
-        together = both / np.maximum(episodes[a] + episodes[b] - both, 1)
-        codes, places = np.unique([a, b], return_inverse=True)
-        own = (_meetings(self._uses, codes, codes)[1] - self._seen[codes]) / 2
-        as_a_set = (together >= 0.8) & _mixed(across, *own[places])
 
-        tests = [self._rare[a] | self._rare[b], paired | as_a_set, likeness >= ALIKE]
-        return Pairs(np.select(tests, [0, 1, 2], 3), likeness, together, before, after)
+def _nearby(
+    corpus: Corpus, asked: np.ndarray, a: np.ndarray, b: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How often each pair lies within NEARBY steps, either way round; each action's total."""
+    edge = len(corpus.labels)
+    near, totals = np.zeros(a.shape), np.zeros(edge + 1)
+    for distance in range(1, NEARBY + 1):
+        before = steps_back(corpus.actions, corpus.lengths, distance, edge)
+        for side in (before, corpus.actions[before != edge]):
+            totals += np.bincount(side, minlength=edge + 1)
+        keys = _pair_keys(corpus.actions, before, asked)
+        for wanted in (a * len(asked) + b, b * len(asked) + a):
+            near += np.searchsorted(keys, wanted, "right") - np.searchsorted(keys, wanted)
+    return near, totals[:edge]
+
+
+def _pair_keys(actions: np.ndarray, others: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Sorted: action * len(asked) + other, for each event of an action that is `asked` for."""
+    kept = asked[actions]
+    keys = actions[kept] * np.int64(len(asked))
+    keys += others[kept]
+    keys.sort()
+    return keys
+
+
+def _tabulate(keys: np.ndarray, size: int) -> sparse.csr_array:
+    """(size, size): how often each of the sorted keys occurs."""
+    bounds = np.searchsorted(keys, np.arange(size + 1) * size).astype(np.int32)
+    arrays = np.ones(len(keys), np.int32), (keys % size).astype(np.int32), bounds
+    table = sparse.csr_array(arrays, (size, size))
+    table.sum_duplicates()
+    return table
 
 
 def _mixed(across: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -197,14 +227,6 @@ def _meet(
         found[0, pair], found[1, pair] = both, across
 
 
-def _follows(corpus: Corpus) -> sparse.csr_array:
-    """(labels + 1, labels + 1): how often a column follows a row. The last is an episode's edge."""
-    edge = len(corpus.labels)
-    steps = np.insert(corpus.actions, np.unique(corpus.offsets), edge)
-    keys, counts = np.unique(steps[:-1] * np.int64(edge + 1) + steps[1:], return_counts=True)
-    return sparse.csr_array((counts, np.divmod(keys, edge + 1)), (edge + 1, edge + 1))
-
-
 def _batches(table: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> list[slice]:
     """Runs of pairs whose rows hold a bounded number of cells."""
     sizes = np.diff(table.indptr)
@@ -213,31 +235,33 @@ def _batches(table: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> list[slic
 
 
 class _Profiles:
-    """For each action, the shares of the actions on one side of it."""
+    """For each action that is `asked` for, the shares of the actions just before it."""
 
-    def __init__(self, counts: sparse.csr_array) -> None:
-        seen = counts.sum(axis=1)
-        self._shares = counts.astype(float)
-        self._shares.data /= np.repeat(seen, np.diff(counts.indptr))
-        self._excess = self._unit_excess(counts.sum(axis=0) / seen.sum(), seen)
+    def __init__(
+        self, actions: np.ndarray, lengths: np.ndarray, asked: np.ndarray, seen: np.ndarray
+    ) -> None:
+        before = steps_back(actions, lengths, 1, len(seen))
+        self._counts, self._seen = _tabulate(_pair_keys(actions, before, asked), len(asked)), seen
+        self._excess = self._unit_excess(np.bincount(before) / len(before))
 
-    def _unit_excess(self, overall: np.ndarray, seen: np.ndarray) -> sparse.csr_array:
+    def _unit_excess(self, overall: np.ndarray) -> sparse.csr_array:
         """An action that stands beside everything says nothing, so only a clear excess counts.
 
         Sampling noise lengthens the row of a rare action, and would make it like no other, so it
         is taken out of the length by which the row is divided.
         """
-        cells = self._shares.tocoo()
-        usual = overall[cells.col]
-        excess, events = cells.data - usual, seen[cells.row]
-        excess[excess < 2 * np.sqrt(usual * (1 - usual) / events)] = 0
-        excess[cells.row == cells.col] = 0  # Repeats would make two that alternate look alike.
-        squares = np.bincount(cells.row, excess**2)
-        noise = np.bincount(cells.row, (excess > 0) * cells.data * (1 - cells.data) / events)
+        cells = self._counts.tocoo(copy=False)
+        events = self._seen.astype(np.float32)[cells.row]
+        usual = overall.astype(np.float32)[cells.col]
+        excess = cells.data.astype(np.float32) / events - usual
+        clear = excess > 2 * np.sqrt(usual * (1 - usual) / events)
+        clear &= cells.row != cells.col  # Repeats would make two that alternate look alike.
+        rows, columns, excess = cells.row[clear], cells.col[clear], excess[clear]
+        shares = cells.data[clear] / events[clear]
+        squares = np.bincount(rows, excess**2)
+        noise = np.bincount(rows, shares * (1 - shares) / events[clear])
         lengths = np.sqrt(np.maximum(squares - noise, squares / 3 + 1e-30))
-        table = sparse.csr_array((excess / lengths[cells.row], cells.coords), cells.shape)
-        table.eliminate_zeros()
-        return table
+        return sparse.csr_array((excess / lengths[rows], (rows, columns)), cells.shape)
 
     def shared(self, a: np.ndarray, b: np.ndarray, n: int) -> Side:
         codes, shares = np.full((len(a), n), -1), np.zeros((len(a), n, 2))
@@ -249,7 +273,9 @@ class _Profiles:
             likeness[part] = np.minimum(cells.sum(axis=1), 1)
             order = np.lexsort([-cells.data, cells.row])
             pair, code = cells.row[order] + part.start, cells.col[order]
-            both = np.c_[self._shares[a[pair], code], self._shares[b[pair], code]]
+            both = np.column_stack(
+                [self._counts[r, code] / self._seen[r] for r in (a[pair], b[pair])]
+            )
             telling = both.min(axis=1) >= LEAST_SHARE
             pair, code, both = pair[telling], code[telling], both[telling]
             place = np.arange(len(pair)) - np.searchsorted(pair, pair)

@@ -77,7 +77,8 @@ def purity(embedding: Embedding, kinds: Any, *, k: int = NEIGHBOURS) -> Purity:
 
     def shares(others: np.ndarray) -> np.ndarray:
         listed = zip(sets, others.tolist(), strict=True)
-        return np.array([np.mean([bool(own & sets[o]) for o in row]) for own, row in listed])
+        apart = [sum(own.isdisjoint(sets[other]) for other in row) for own, row in listed]
+        return 1 - np.array(apart) / others.shape[1]
 
     steps = np.unique(np.linspace(1, len(rows) - 1, max(20, 10**6 // 4 // len(rows))).astype(int))
     mixed = np.random.default_rng(0).permutation(len(rows))

@@ -60,14 +60,14 @@ class OrderTest:
 def pieces(corpus: Corpus) -> Corpus:
     """The units to resample: episodes, with any that dominate the log cut into equal parts."""
     longest = max(corpus.events // ENOUGH_PIECES, SHORTEST_PIECE)
-    parts = np.maximum(np.round(corpus.lengths / (longest * 1.5)), 1).astype(int)
-    parts[corpus.lengths == 0] = 0
-    episode = np.repeat(np.arange(len(corpus)), parts)
-    number = np.arange(len(episode)) - np.searchsorted(episode, episode)
-    starts = corpus.offsets[episode] + corpus.lengths[episode] * number // parts[episode]
-    return replace(
-        corpus, offsets=np.append(starts, corpus.events), episode_ids=None, attributes={}
-    )
+    lengths, starts = corpus.lengths, corpus.offsets[:-1]
+    parts = np.round(lengths / (longest * 1.5)).astype(int)
+    cuts = [
+        starts[at] + lengths[at] * np.arange(1, parts[at]) // parts[at]
+        for at in np.flatnonzero(parts > 1)
+    ]
+    offsets = np.sort(np.concatenate([starts[lengths > 0], *cuts, [corpus.events]]), kind="stable")
+    return replace(corpus, offsets=offsets, episode_ids=None, attributes={})
 
 
 def order_tests(first: Corpus, second: Corpus, distances: range, seed: int) -> list[OrderTest]:
@@ -157,25 +157,30 @@ def _by_context(
 
     The start of an episode is a context, but only for its first steps.
     """
-    starts, bits = np.cumsum(lengths) - lengths, len(actions).bit_length()
-
-    def firsts(steps: int) -> np.ndarray:
-        return np.concatenate([starts[lengths > step] + step for step in range(steps)])
-
-    keys = np.zeros(len(actions), np.int64)
+    bits, keys = len(actions).bit_length(), np.zeros(len(actions), np.int64)
     for distance in distances:
-        before = np.roll(actions, distance)
-        before[firsts(distance)] = size
         keys *= size + 1
-        keys += before
+        keys += steps_back(actions, lengths, distance, size)
     if (size + 1) ** len(distances) << bits >= 2**63:
         _, keys = compress(keys)
     keys <<= bits
     keys += np.arange(len(keys))
     if 1 not in distances:
-        keys[firsts(min(distances))] = -1
+        keys[_firsts(lengths, min(distances))] = -1
     keys.sort()
     return keys[np.searchsorted(keys, 0) :], bits
+
+
+def steps_back(actions: np.ndarray, lengths: np.ndarray, distance: int, edge: int) -> np.ndarray:
+    """(events,): the action so many steps before each, or `edge` if its episode had not begun."""
+    before = np.roll(actions, distance)
+    before[_firsts(lengths, distance)] = edge
+    return before
+
+
+def _firsts(lengths: np.ndarray, steps: int) -> np.ndarray:
+    starts = np.cumsum(lengths) - lengths
+    return np.concatenate([starts[lengths > step] + step for step in range(steps)])
 
 
 @kernel

@@ -12,10 +12,8 @@ from actlang.errors import check_int, check_seed, require
 from actlang.labels import label_text
 
 LONGEST_NAME = 32
-PLACES = (
-    (4, 0, "left", "center"), (-4, 0, "right", "center"),
-    (0, 4, "center", "bottom"), (0, -4, "center", "top"),
-)  # fmt: skip
+PLACES = ((4, 0, 0, 0.5), (-4, 0, 1, 0.5), (0, 4, 0.5, 0), (0, -4, 0.5, 1))
+"""Points from the dot to a name's anchor, and how far across and up the name that anchor is."""
 
 
 def plot(
@@ -67,16 +65,20 @@ def _name_points(ax: Any, points: np.ndarray, labels: list[Any], most: int) -> N
     for point, label in zip(points, labels, strict=False):
         if len(taken) == most:
             return
-        for x, y, across, up in PLACES:
-            text = ax.annotate(
-                _short(label_text(label)), point, (x, y), textcoords="offset points", ha=across,
-                va=up, fontsize=8, color="#1c2430", parse_math=False, in_layout=False,
-                path_effects=halo,
-            )  # fmt: skip
-            box = text.get_window_extent().padded(2)
+        text = ax.annotate(
+            _short(label_text(label)), point, (0, 0), textcoords="offset points", ha="left",
+            va="bottom", fontsize=8, color="#1c2430", parse_math=False, in_layout=False,
+            path_effects=halo,
+        )  # fmt: skip
+        extent, pixels = text.get_window_extent(), ax.figure.dpi / 72  # Measuring is the cost.
+        for place in np.array(PLACES):
+            shift = place[:2] * pixels - place[2:] * extent.size
+            box = extent.translated(*shift).padded(2)
             if not box.count_overlaps(taken) and frame.count_contains(box.corners()) == 4:
+                text.set_position(shift / pixels)
                 taken.append(box)
                 break
+        else:
             text.remove()
 
 
