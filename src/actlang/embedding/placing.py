@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from actlang.embedding.embedding import Embedding
-from actlang.embedding.search import Neighbours
+from actlang.embedding.search import Neighbours, nearest_others
 from actlang.errors import InputError
 
 MIN_SHARED = 4
 MAX_EXAMPLES = 50_000
 NEIGHBOURS = 8
+MAX_TRIALS = 2000
 
 
 def place(embedding: Embedding, features: Embedding) -> Embedding:
@@ -37,12 +38,12 @@ def place(embedding: Embedding, features: Embedding) -> Embedding:
     line = RidgeCV(np.logspace(-4, 3, 15)).fit(inputs[old].astype(float), targets)
     predicted = line.predict(inputs).reshape(len(inputs), -1)
     residuals = targets - predicted[old]
-    search, k = Neighbours(inputs[old], "euclidean"), min(NEIGHBOURS, len(old) - 1)
-    others = search.search(inputs[old[:2000]], k + 1)[0][:, 1:]
-    if np.mean((residuals[:2000] - residuals[others].mean(axis=1)) ** 2) < 0.8 * np.mean(
-        residuals**2
-    ):
-        predicted[new] += residuals[search.search(inputs[new], k)[0]].mean(axis=1)
+    k, tried = min(NEIGHBOURS, len(old) - 1), np.arange(min(len(old), MAX_TRIALS))
+    others, _ = nearest_others(inputs[old], k, tried, "euclidean")
+    corrected = residuals[tried] - residuals[others].mean(axis=1)
+    if np.mean(corrected**2) < 0.8 * np.mean(residuals**2):
+        near, _ = Neighbours(inputs[old], "euclidean").search(inputs[new], k)
+        predicted[new] += residuals[near].mean(axis=1)
     return Embedding(
         [*embedding.labels, *(features.labels[at] for at in new)],
         np.vstack([embedding.vectors, predicted[new]]),

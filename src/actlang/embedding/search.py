@@ -60,24 +60,22 @@ class Neighbours:
             distances, rows = self._tree.query(queries, k)
             return rows.reshape(-1, k), distances.reshape(-1, k).astype(np.float32)
 
-        rows, scores = (
-            np.empty((len(queries), k), np.int64),
-            np.empty((len(queries), k), np.float32),
-        )
-        for span in spans(len(queries), max(1, SCORES_AT_ONCE // size)):
+        rows = np.empty((len(queries), k), np.int64)
+        scores = np.empty((len(queries), k), np.float32)
+        for span in spans(len(queries), max(1, SCORES_AT_ONCE // max(size, k * dim))):
             merit = queries[span] @ self._points.T
             if not self._cosine:
                 merit -= self._half_squares
             if allowed is not None:
                 np.copyto(merit, -np.inf, where=~(allowed if allowed.ndim == 1 else allowed[span]))
-            rows[span] = _top(merit, k)
-            scores[span] = np.take_along_axis(merit, rows[span], axis=1)
-        absent = np.isneginf(scores)
-        if self._cosine:
-            scores = np.clip(scores, -1, 1)
-        else:
-            scores = np.linalg.norm(self._points[rows] - queries[:, None], axis=2)
-        rows[absent], scores[absent] = -1, np.nan
+            top = _top(merit, k)
+            best = np.take_along_axis(merit, top, axis=1)
+            if self._cosine:
+                found = np.clip(best, -1, 1)
+            else:
+                found = np.linalg.norm(self._points[top] - queries[span, None], axis=2)
+            absent = np.isneginf(best)
+            rows[span], scores[span] = np.where(absent, -1, top), np.where(absent, np.nan, found)
         return rows, scores
 
 
