@@ -48,6 +48,7 @@ GROUPS = [
         Corpus.from_episodes(lists)
         list(corpus)
         summarize(corpus)
+        corpus.sample(events // 10)
         ngrams(corpus, 2)
         count(corpus)
         fit(corpus)
@@ -63,6 +64,7 @@ GROUPS = [
         analysis.episode_vectors(corpus, fitted)
         analysis.group_episodes(corpus, fitted)
         actlang inspect {csv}
+        actlang count {csv} -o {out}
         actlang fit {csv} -o {out}
         actlang evaluate {csv}
         actlang report {csv} -o {out}.html
@@ -87,6 +89,7 @@ GROUPS = [
     """),
     ({"actions": 2000, "events": 300_000}, """
         counts + counts
+        counts.save(out)
         fit(counts)
         evaluate(corpus, fitted, suggest=False)
         report(corpus, fitted)
