@@ -1,6 +1,9 @@
 """The command line: arguments in, one library call, results out."""
 
+import atexit
+import gc
 import io
+import signal
 import sys
 
 import typer
@@ -26,6 +29,10 @@ for command in (
 
 def main() -> None:
     """Run a command. An error that the user can mend is one message, with exit status 1."""
+    # Collecting among the libraries' objects, as they load and at exit, takes a third of a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that working files are removed.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:

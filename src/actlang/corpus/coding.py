@@ -62,9 +62,10 @@ def encode(connect: Connect, column: pa.ChunkedArray, *, keep_empty: bool = Fals
     chunks = column.chunks
     if not pa.types.is_dictionary(column.type):
         chunks = [column.combine_chunks().dictionary_encode("encode")]
-        if pa.types.is_integer(column.type):
-            codes, values = Coded.of(chunks[0])
-            return Coded(codes.astype(code_type(len(values))), values.cast(pa.string()))
+        codes, values = Coded.of(chunks[0])
+        text = _as_text(connect, pa.chunked_array([values]), keep_empty)
+        if pa.types.is_integer(column.type) or len(pc.unique(text)) == len(text):
+            return Coded(codes.astype(code_type(len(values))), text)
     elif column.null_count or sum(len(c.dictionary) for c in chunks) > len(column):
         plain = [chunk.dictionary_decode() for chunk in chunks]
         return encode(
@@ -112,6 +113,8 @@ def code_type(size: int) -> type:
 
 
 def _as_text(connect: Connect, values: pa.ChunkedArray, keep_empty: bool) -> pa.Array:
+    if pa.types.is_integer(values.type):
+        return values.combine_chunks().cast(pa.string())
     if values.type not in (pa.string(), pa.large_string(), pa.string_view()):
         with beside(connect(), given=pa.table({"value": values})) as cursor:
             values = cursor.sql("SELECT value::VARCHAR FROM given").to_arrow_table()[0]

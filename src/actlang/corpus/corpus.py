@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from actlang.corpus.kernels import census, running, take_ranges
 from actlang.corpus.sampling import Sampler
 from actlang.corpus.survey import Survey
 from actlang.errors import InputError, check_int
@@ -60,6 +61,8 @@ class Corpus:
             raise InputError(
                 f"The log has {len(self.labels):,} distinct actions; the limit is {MAX_ACTIONS:,}."
             )
+        if self.discrete and self.actions.dtype.kind not in "iu":
+            raise InputError("actions must be whole-number codes, or floats in rows.")
         offsets = self.offsets
         if offsets[0] != 0 or offsets[-1] != len(self.actions) or (np.diff(offsets) < 0).any():
             raise InputError("offsets must rise from 0 to the number of events.")
@@ -127,8 +130,6 @@ class Corpus:
 
     def frequencies(self) -> np.ndarray:
         """(labels,): how often each action was taken."""
-        from actlang.corpus.kernels import census
-
         self.require_discrete()
         return census(self.actions, len(self.labels))[0]
 
@@ -213,8 +214,6 @@ class Corpus:
         return {name: value for name in PER_EVENT if (value := getattr(self, name)) is not None}
 
     def _stretches(self, episodes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Corpus:
-        from actlang.corpus.kernels import running, take_ranges
-
         taken: dict[str, Any] = {
             name: take_ranges(values, starts, lengths) for name, values in self._per_event().items()
         }

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from actlang.jit import kernel
+from actlang.later import later_kernel
 
 
-@kernel
+@later_kernel
 def recode(codes: np.ndarray, table: np.ndarray, result: np.ndarray) -> bool:
     """Look up each code in `table`. False if one lies outside it."""
     if len(table) == 0:
@@ -38,7 +38,7 @@ def take_ranges(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> 
     return np.asarray(taken.view(values.dtype).reshape(lengths.sum(), *values.shape[1:]))
 
 
-@kernel
+@later_kernel
 def _copy(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     result, done = np.empty(lengths.sum(), values.dtype), 0
     for at in range(len(starts)):
@@ -49,7 +49,7 @@ def _copy(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nda
     return result
 
 
-@kernel
+@later_kernel
 def census(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """How often each code below `size` occurs, and where it first does (else past the end)."""
     counts, firsts = np.zeros(size, np.int64), np.full(size, len(codes))
@@ -73,7 +73,7 @@ def first_seen(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return used, places
 
 
-@kernel
+@later_kernel
 def shuffled(values: np.ndarray, offsets: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """Each stretch between `offsets` in a random order, from a uniform draw for each value."""
     result = values.copy()
@@ -85,7 +85,7 @@ def shuffled(values: np.ndarray, offsets: np.ndarray, draws: np.ndarray) -> np.n
     return result
 
 
-@kernel
+@later_kernel
 def group(
     codes: np.ndarray, starts: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -112,7 +112,7 @@ def group(
     return used[:found], offsets, order
 
 
-@kernel
+@later_kernel
 def fingerprints(text: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """64 bits for each stretch of bytes, alike in every process: FNV-1a, with its bits mixed."""
     result = np.empty(len(offsets) - 1, np.uint64)

@@ -7,6 +7,7 @@ import secrets
 import shutil
 import tempfile
 import weakref
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,8 @@ class Scratch:
 
 def _remove(folder: Path | None, owner: int) -> None:
     if folder and os.getpid() == owner:  # A forked process shares the folder with its parent.
+        with suppress(OSError):  # Tasks that still run can then add nothing to it, and stop.
+            folder = folder.rename(folder.with_suffix(".old"))
         shutil.rmtree(folder, ignore_errors=True)
 
 
