@@ -50,6 +50,11 @@ class Counts:
         self.require_settings(other.settings)
         if sum(part.pairs.data.sum(dtype=float) for part in (self, other)) > MAX_PAIRS:
             raise InputError(f"Counts may hold at most {MAX_PAIRS:,} pairs.")
+        if self.pairs.nnz + other.pairs.nnz > MAX_NUMBERS:
+            raise InputError(
+                f"Counts may hold at most {MAX_NUMBERS:,} distinct pairs. Raise min_count, or "
+                "lower window."
+            )
         if (self.labels, self.context_labels) == (other.labels, other.context_labels):
             frequencies = self.frequencies + other.frequencies
             return replace(self, pairs=self.pairs + other.pairs, frequencies=frequencies)

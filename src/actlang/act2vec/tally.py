@@ -138,5 +138,4 @@ def _count_keys(keys: np.ndarray, height: int, width: int) -> sparse.csr_array:
 
 def _from_cells(cells: np.ndarray, counts: np.ndarray, height: int, width: int) -> sparse.csr_array:
     pointers = np.searchsorted(cells, np.arange(height + 1) * width).astype(np.int32)
-    columns = (cells - np.repeat(np.arange(height) * width, np.diff(pointers))).astype(np.int32)
-    return sparse.csr_array((counts, columns, pointers), (height, width))
+    return sparse.csr_array((counts, (cells % width).astype(np.int32), pointers), (height, width))
