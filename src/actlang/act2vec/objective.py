@@ -90,8 +90,11 @@ class Objective:
         if size >= len(columns):
             return columns, self.column_shares[columns].astype(np.float32)
         points = (np.arange(size) + np.random.default_rng(seed).random(size)) / size
-        drawn, times = np.unique(np.searchsorted(cumulative[:-1], points), return_counts=True)
-        return columns[drawn], (times / size).astype(np.float32)
+        drawn = np.searchsorted(cumulative[:-1], points)
+        ends = np.flatnonzero(np.concatenate([drawn[1:] != drawn[:-1], [True]]))
+        times = ends + 1
+        times[1:] -= ends[:-1] + 1
+        return columns[drawn[ends]], (times / size).astype(np.float32)
 
     @cached_property
     def _by_frequency(self) -> tuple[np.ndarray, np.ndarray]:

@@ -47,7 +47,7 @@ def affinities(vectors: np.ndarray, perplexity: float) -> sparse.csr_array:
     size = len(vectors)
     k = min(int(3 * perplexity + 1), size - 1)
     rows, distances = nearest_others(vectors, k, metric="euclidean")
-    squares = distances**2 - distances[:, :1] ** 2
+    squares = distances**2 - distances.min(axis=1, keepdims=True) ** 2
     squares /= np.maximum(squares.mean(axis=1, keepdims=True), 1e-30)
     sharpness = np.zeros((size, 1), np.float32)
     for step in 0.5 ** np.arange(-3, 14, dtype=np.float32):  # Bisect its logarithm.
