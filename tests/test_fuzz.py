@@ -59,12 +59,24 @@ def test_an_embedding_that_could_not_be_used_is_refused(edit, arrays, message):
         ("box-agent", "weights/0", np.full(1, np.nan, "f4"), "not a finite number"),
         ("box-agent", "setup/actions/decode/out", np.full((64, 1), 3e38, "f4"), "huge"),
         ("dqn-agent", "weights/11", np.zeros(1, "f4"), "optimiser does not fit"),
+        ("dqn-agent", "setup/clusters", np.zeros(100, int), "each action"),
+        ("discrete-agent", "setup/actions/catalogue", np.full((101, 1), 101), "outside its space"),
         ("discrete-agent", "setup/states/table", np.zeros((40, 16), "f4"), "damaged"),
     ],
 )
 def test_an_agent_that_could_not_be_used_is_refused(stored, name, array, message):
     with pytest.raises(InputError, match=message):
         rl.load(changed(stored, **{name: npy(array)}))
+
+
+def test_clusters_may_have_any_numbers():
+    agent = rl.load(changed("dqn-agent", **{"setup/clusters": npy(np.arange(101) << 40)}))
+    assert all(agent.predict([0.0])[0] in agent.action_space for _ in range(100))
+
+
+def test_missing_rewards_of_an_episode_are_refused():
+    with pytest.raises(InputError, match="one reward for each action"):
+        actlang.Corpus.from_episodes([["a"]], rewards=[None])
 
 
 def test_an_agent_that_opens_can_be_saved_again():

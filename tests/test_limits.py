@@ -131,6 +131,7 @@ LOGS = {
     "100-fold": lambda: file(
         "a.xes", f'<log><trace><a key="k" value="{"a" * 10**6}"/>{"<event/>" * 10**4}</trace></log>'
     ),
+    "number of columns": lambda: file("a.csv", "episode,action" + "," * 60_000),
     "nests too deeply": lambda: file("a.json", nested(10**5, '{"role": "user", "content": ""}')),
 }
 MODELS = {

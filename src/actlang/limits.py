@@ -20,6 +20,7 @@ MAX_NESTING = 64
 """Levels of elements in an XML file, or of lists and objects in a saved file's header."""
 MAX_COLUMNS = 2000
 """Distinct attribute keys in an XES file."""
+MAX_TABLE_COLUMNS = 10_000
 MAX_GROWTH = 100
 """How many times longer than an XES file its table may be, if the table is over 256 MiB."""
 MAX_ATTRIBUTES = 100

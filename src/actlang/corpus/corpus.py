@@ -105,7 +105,7 @@ class Corpus:
         corpus = cls(labels=labels, actions=actions, offsets=offsets, attributes=texts)
         if rewards is not None:
             listed = [np.asarray(episode, np.float32) for episode in rewards]
-            check_rewards(offsets, np.cumsum([0, *map(len, listed)]))
+            check_rewards(offsets, np.cumsum([0, *(e.size * (e.ndim == 1) for e in listed)]))
             corpus = replace(corpus, rewards=np.concatenate(listed))
         if states is None:
             return corpus
@@ -308,6 +308,7 @@ def _encode(
             f"Episode {len(offsets) - 2} holds an unusable {what}: {error}. "
             f"The {what}s must be all labels, or all float vectors of one length."
         ) from error
+    check_int(f"The number of distinct {what}s", len(codes), 0, MAX_ACTIONS)
     return tuple(map(as_label, codes)), values, np.array(offsets)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from actlang.corpus import columns, times
 from actlang.corpus.columns import FILENAME, Options
 from actlang.corpus.table import Table
-from actlang.sql import Connection, literal, scalar
+from actlang.sql import Connection, literal
 
 ORDER_WORDS = re.compile("time|stamp|elapsed|since|clock|seq|position|step|eventorder|eventindex")
 DURATION_WORDS = re.compile("spent|dwell|duration|respon|laten|wait|load|think|taken|timeon|total")
@@ -97,13 +97,19 @@ def find_layout(connection: Connection, table: Table, options: Options) -> Layou
     if "action" not in roles:
         raise columns.missing("action", names)
 
-    def all_rows(column: int, test: str) -> bool:
-        rows = f"SELECT trim(c{column}::VARCHAR) t FROM {table.scan} LIMIT 50"
-        return bool(scalar(connection, f"SELECT bool_and({test}) FROM ({rows}) WHERE t != ''"))
+    def all_pass(tried: list[int], test: str) -> list[int]:
+        """The columns whose first values all pass, from one scan however many they are."""
+        if not tried:
+            return []
+        texts = ", ".join(f"trim(c{at}::VARCHAR)" for at in tried)
+        rows = f"SELECT [{texts}] AS texts FROM {table.scan} LIMIT 50"
+        cells = f"SELECT unnest({tried}) AS place, unnest(texts) AS t FROM ({rows})"
+        query = f"SELECT place FROM ({cells}) WHERE t != '' GROUP BY place HAVING bool_and({test})"
+        return [at for (at,) in connection.execute(query).fetchall()]
 
     action = roles["action"][0]
     plural = columns.fold(names[action]).endswith("s")
-    if plural and table.types[action] == "VARCHAR" and all_rows(action, "t LIKE '[%]'"):
+    if plural and table.types[action] == "VARCHAR" and all_pass([action], "t LIKE '[%]'"):
         # A list for each episode, as a data frame writes it to CSV.
         table = table.with_column(names[action], f"c{action}::VARCHAR[]", "VARCHAR[]")
         roles["action"] = [len(names)]
@@ -122,25 +128,18 @@ def find_layout(connection: Connection, table: Table, options: Options) -> Layou
 
     dates = columns.find("date", names, options, taken)
     if "time" in roles:
-        if all_rows(roles["time"][0], f"regexp_full_match(t, {literal(times.CLOCK_ONLY)})"):
+        if all_pass(roles["time"][:1], f"regexp_full_match(t, {literal(times.CLOCK_ONLY)})"):
             roles["time"] = dates + roles["time"]
         return Layout(table, roles, [])
     if dates:
         roles["time"] = dates
-    suspects = [
-        at
-        for at in spare
-        if at not in dates
-        and not DURATION_WORDS.search(columns.fold(names[at]))
-        and (
-            ORDER_WORDS.search(columns.fold(names[at]))
-            or (
-                all_rows(at, r"regexp_matches(t, '\d.*[-/.: ].*\d')")
-                and all_rows(at, times.is_date("t"))
-            )
-        )
-    ]
-    return Layout(table, roles, suspects)
+    folded = {at: columns.fold(names[at]) for at in spare if at not in dates}
+    tried = [at for at, name in folded.items() if not DURATION_WORDS.search(name)]
+    shaped = all_pass(tried, r"regexp_matches(t, '\d.*[-/.: ].*\d')")
+    dated = set(all_pass(shaped, times.is_date("t")))
+    return Layout(
+        table, roles, [at for at in tried if at in dated or ORDER_WORDS.search(folded[at])]
+    )
 
 
 def _add_player(roles: dict[str, list[int]], names: Sequence[str], spare: list[int]) -> None:

@@ -15,7 +15,8 @@ import duckdb
 import pyarrow as pa
 
 from actlang.corpus.columns import Options
-from actlang.errors import InputError
+from actlang.errors import InputError, check_int
+from actlang.limits import MAX_TABLE_COLUMNS
 from actlang.sql import Connection, literal
 
 FRAME = "frame"
@@ -35,6 +36,9 @@ class Table:
     """The same table made regular, for ragged or very long rows that the fast scan refuses."""
     frame: object = None
     """The data frame that `scan` reads, under the name FRAME."""
+
+    def __post_init__(self) -> None:
+        check_int("The number of columns", len(self.columns), 0, MAX_TABLE_COLUMNS)
 
     def is_list(self, column: int) -> bool:
         """Whether each cell of the column is a list."""

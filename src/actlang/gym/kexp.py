@@ -56,7 +56,7 @@ class Groups:
     """Numbers from zero, in groups. With a single group, `sample` is uniform."""
 
     def __init__(self, group_of: np.ndarray) -> None:
-        self.group_of = group_of
+        self.group_of = group_of = np.unique(group_of, return_inverse=True)[1]  # None is empty.
         bounds = np.bincount(group_of).cumsum()[:-1]
         self.members = np.split(np.argsort(group_of, kind="stable"), bounds)
 

@@ -142,6 +142,15 @@ class LearnedDecoder(Decoder):
 def restore_decoder(actions: Actions, arrays: Arrays) -> Decoder:
     """The decoder whose `arrays` these are."""
     kind = NearestDecoder if "points" in arrays else LearnedDecoder if arrays else Decoder
+    if kind is NearestDecoder:
+        catalogue = arrays["catalogue"]
+        roster.check(arrays, len(catalogue))
+        shape = (actions.count if actions.single else len(catalogue), actions.width)
+        fits = catalogue.dtype.kind == "i" and catalogue.shape == shape
+        if not fits or len(arrays["points"]) != len(catalogue):
+            raise ValueError("its catalogue does not fit its actions")
+        if ((catalogue < 0) | (catalogue >= actions.sizes)).any():
+            raise ValueError("its catalogue holds an action outside its space")
     return kind(actions, arrays)
 
 

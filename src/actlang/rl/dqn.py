@@ -176,7 +176,11 @@ class EmbeddingDQN(Agent):
         agent = cls.__new__(cls)
         options = _checked({key: setup["options"][key] for key in OPTIONS}, 1)
         setup = setup | {"options": options | {"seed": setup["options"]["seed"]}}
-        agent._build(_make_envs(make_env, setup["n_envs"]), setup, arrays, device)
+        envs = _make_envs(make_env, setup["n_envs"])
+        roster.check(arrays, len(envs[0].choices), "clusters")
+        if len(arrays.get("vectors", arrays["known"])) != len(arrays["known"]):
+            raise ValueError("its vectors are not one for each action")
+        agent._build(envs, setup, arrays, device)
         agent.model.exploration_rate = float(setup["epsilon"])
         return agent
 

@@ -47,3 +47,11 @@ def grow(arrays: Arrays, size: int, rows: np.ndarray, **tables: np.ndarray) -> A
         grown[name] = np.zeros((size, *values.shape[1:]), values.dtype)
         grown[name][rows] = values
     return grown
+
+
+def check(arrays: Arrays, size: int, *more: str) -> None:
+    """Refuse a file whose flags, or `more` arrays, are not one for each of `size` actions."""
+    flags = ("known", "retired")
+    for name in (*flags, *more):
+        if arrays[name].shape != (size,) or (name in flags and arrays[name].dtype != bool):
+            raise ValueError(f"{name!r} is not one value for each action")
