@@ -8,6 +8,8 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from gymnasium import spaces
 from mutations import damage_archive, damage_bytes, damage_value, damage_xml
 
@@ -79,6 +81,19 @@ def tables(random, folder):
     )
 
 
+def parquet(random, folder):
+    """Arrow and DuckDB parse it, but actlang's compiled loops use the codes that they give."""
+    table, path = pa.Table.from_pylist(random.choice(RECORDS[:3]) * 9), folder / "log.parquet"
+    if "event" in table.column_names and random.random() < 0.8:
+        table = table.flatten().rename_columns({"event.type": "action"})
+    pq.write_table(table, path, compression="none", row_group_size=10, store_schema=False)
+    data = bytearray(path.read_bytes())
+    for _ in range(random.choice([1, 2, 4])):
+        data[random.randrange(len(data))] = random.choice([0, 1, 127, 255, random.randrange(256)])
+    path.write_bytes(data)
+    _use(actlang.read(path))
+
+
 def text(random, folder):
     _read(random, folder / "log.txt", _bytes(random, "open read close\nopen close\n\nread\n"))
 
@@ -123,6 +138,17 @@ def embedding(random, folder):
     actlang.loss(loaded, actlang.Corpus.from_episodes(EPISODES))
 
 
+def counts(random, folder):
+    corpus = actlang.Corpus.from_episodes(EPISODES, states=EPISODES)
+    made = actlang.count(corpus, **random.choice([{}, {"ngram": 2}, {"given_state": True}]))
+    made.save(path := folder / "log.counts")
+    path.write_bytes(_archive(random, path.read_bytes()))
+    loaded = actlang.Counts.load(path)
+    actlang.fit(loaded, dim=2, iterations=3).save(folder / "model.actlang")
+    actlang.load(folder / "model.actlang")
+    (loaded + made).save(path)
+
+
 def agent(random, folder):
     _use_agent(random, folder, random.choice(_agents(folder)["LatentAgent"]))
 
@@ -131,8 +157,8 @@ def dqn(random, folder):
     _use_agent(random, folder, random.choice(_agents(folder)["EmbeddingDQN"]))
 
 
-LOGS = [xes, traces, json_tables, tables, text, times, gap, quickdraw, labels]
-TARGETS = {target.__name__: target for target in (*LOGS, embedding, agent, dqn)}
+LOGS = [xes, traces, json_tables, tables, parquet, text, times, gap, quickdraw, labels]
+TARGETS = {target.__name__: target for target in (*LOGS, counts, embedding, agent, dqn)}
 
 
 def _bytes(random, data):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from actlang import Corpus, Counts, InputError, count, fit, load, ngrams
 from actlang.act2vec import tally
+from actlang.archive import write_archive
 
 STEPS = st.tuples(st.sampled_from("abcdefg"), st.integers(0, 3))
 LOGS = st.lists(st.lists(STEPS, min_size=1, max_size=12), min_size=2, max_size=6)
@@ -150,4 +151,19 @@ def test_todays_log_updates_yesterdays_model_in_its_coordinates(grouped, write, 
     )
     assert "also an input" in cli("fit", saved, "-o", saved, fails=True)
     assert "--dim 12" in cli("fit", saved, "--align", model, "--dim", 3, "-o", model, fails=True)
-    assert "not counts" in cli("fit", model, "-o", tmp_path / "other", fails=True)
+    assert "holds an embedding" in cli("fit", model, "-o", tmp_path / "other", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("counts", "columns", "starts"),
+    [([], [], [0, 100, 0]), ([2, 2], [1, 9], [0, 1, 2]), ([2, 1], [1, 0], [0, 1, 2])],
+)
+def test_a_table_of_counts_that_does_not_hold_together_is_refused(
+    counts, columns, starts, tmp_path
+):
+    header = {"labels": ["a", "b"], **count([["a", "b"]]).settings}
+    lists = {"counts": counts, "columns": columns, "starts": starts, "frequencies": [1, 1]}
+    arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
+    write_archive(tmp_path / "log.counts", "counts", header, arrays)
+    with pytest.raises(InputError, match="damaged"):
+        Counts.load(tmp_path / "log.counts")

@@ -15,7 +15,8 @@ from actlang import InputError, rl
 FUZZ = Path(__file__).parents[1] / "fuzz"
 CASES = {
     "xes": 15, "traces": 15, "json_tables": 15, "tables": 15, "text": 15, "times": 15, "gap": 15,
-    "quickdraw": 100, "labels": 50, "embedding": 40, "agent": 25, "dqn": 25,
+    "quickdraw": 100, "labels": 50, "parquet": 40, "counts": 80,
+    "embedding": 40, "agent": 25, "dqn": 25,
 }  # fmt: skip
 
 

@@ -52,6 +52,7 @@ def maze_agent():
 WRITERS = {
     "model.actlang": lambda path: vectors().save(path),
     "fitted.actlang": fit,
+    "log.counts": lambda path: actlang.count([["open", "read", "close"]]).save(path),
     "vectors.txt": export,
     "vectors.parquet": export,
     "vectors.tsv": lambda path: vectors().export(path.parent),

@@ -18,6 +18,11 @@ from actlang.limits import MAX_FILE_HEADER_BYTES, MAX_NESTING
 
 VERSION = 1
 HEADER = "actlang.json"
+KINDS = {
+    "embedding": "an embedding, which actlang.load opens",
+    "agent": "an agent, which actlang.rl.load opens",
+    "counts": "counts, which actlang.Counts.load opens and `actlang fit` makes a model of",
+}
 Arrays = dict[str, np.ndarray]
 DAMAGE = (
     zipfile.BadZipFile, ArithmeticError, AssertionError, AttributeError, EOFError, LookupError,
@@ -43,7 +48,7 @@ def write_archive(path: PathLike, kind: str, header: Mapping[str, Any], arrays: 
 
 
 @contextmanager
-def open_archive(path: PathLike) -> Iterator[tuple[dict[str, Any], Arrays]]:
+def open_archive(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
     """Yield the header and the arrays. A fault met while using them is reported as damage."""
     file = as_path(path)
     try:
@@ -67,6 +72,8 @@ def open_archive(path: PathLike) -> Iterator[tuple[dict[str, Any], Arrays]]:
                 for member in members
                 if member.filename != HEADER
             }
+        if header["kind"] != kind:
+            raise InputError(f"it holds {KINDS[header['kind']]}.")
         yield header, arrays
     except InputError as error:
         raise InputError(f"Cannot open {path}: {error}") from error

@@ -40,7 +40,7 @@ def count_like(
 ) -> tuple[Counts, np.ndarray, np.ndarray, Factors]:
     """Count as `fit` did. Also each row's and column's place in the factors, or -1, and those."""
     factors, settings = embedding.factors, embedding.settings
-    if factors is None:
+    if factors is None or not settings.keys() >= {*SETTINGS, "negatives"}:
         raise InputError("This embedding has no context vectors: it was not made by fit().")
     counts = count(corpus, **{name: settings[name] for name in SETTINGS})
     rows = np.fromiter(map(embedding.index.find, counts.labels), int)

@@ -10,7 +10,6 @@ from scipy import sparse
 from actlang.act2vec.counting import Counting
 from actlang.act2vec.counts import SETTINGS, Counts
 from actlang.archive import open_archive, write_archive
-from actlang.errors import InputError
 from actlang.files import PathLike
 from actlang.labels import Label, as_label, several
 from actlang.limits import MAX_PAIRS
@@ -30,9 +29,7 @@ def save(counts: Counts, path: PathLike) -> None:
 
 def load(path: PathLike) -> Counts:
     """The inverse of `save`. Nothing in the file is taken on trust."""
-    with open_archive(path) as (header, arrays):
-        if header["kind"] != KIND:
-            raise InputError("it holds a model, not counts. Make those with `actlang count`.")
+    with open_archive(path, KIND) as (header, arrays):
         settings = {name: header[name] for name in SETTINGS}
         Counting(**settings)
         labels = _labels(header["labels"])
@@ -44,6 +41,8 @@ def load(path: PathLike) -> Counts:
                 raise ValueError("its counts are too large")
         cells = arrays["counts"].astype(np.int64), arrays["columns"], arrays["starts"]
         pairs = sparse.csr_array(cells, (len(labels), len(contexts)))
+        if (np.diff(pairs.indptr) < 0).any():  # SciPy does not check this of an empty table.
+            raise ValueError("its rows are out of order")
         pairs.check_format()
         pairs.sum_duplicates()
         pairs.eliminate_zeros()

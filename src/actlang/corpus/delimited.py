@@ -74,8 +74,18 @@ def _table(path: Path, file: Path, header: Header, skip: int, longest: int) -> T
     scan = f"""read_csv({path_literal(file)}, auto_detect = false, header = false,
         skip = {skip}, delim = {literal(header.separator)}, quote = '"', escape = '"',
         columns = {{{kinds}}}, hive_partitioning = false, max_line_size = {longest},
+        parallel = {_ends_in_a_short_line(file)},
         compression = '{"gzip" if is_gzip(file) else "none"}')"""
     return Table(str(path), scan, header.names, ["VARCHAR"] * len(header.names), has_null=False)
+
+
+def _ends_in_a_short_line(file: Path) -> bool:
+    """False if in doubt. DuckDB's parallel reader drops, unsaid, a last line that is too long."""
+    if is_gzip(file):
+        return False
+    with file.open("rb") as data:
+        start = data.seek(max(file.stat().st_size - USUAL_LINE_BYTES, 0))
+        return start == 0 or len(data.read().strip().splitlines()) > 1
 
 
 def _squared(path: Path, header: Header, options: Options, connection: Connection) -> Table:

@@ -63,7 +63,7 @@ class Plan:
             if layout.has_lists:
                 check_lists(layout, self._options)
             layout.attributes = attributes.candidates(self._connection, layout)
-        except duckdb.InvalidInputException:
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException):
             if table.squared is None:
                 raise
             return self._layout(table.squared(self._connection))

@@ -111,9 +111,7 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from error
     except UnicodeError as error:
         raise InputError(f"{name}: {WRONG_ENCODING}") from error
-    except (
-        OSError, EOFError, RecursionError, duckdb.Error, pa.ArrowException, zlib.error
-    ) as error:  # fmt: skip
+    except (OSError, EOFError, RuntimeError, duckdb.Error, pa.ArrowException, zlib.error) as error:
         # DuckDB's advice is about its own options, which a user of actlang cannot set.
         cause = re.split(r"Possible (?:fix|Solution)|\n\s*\n|LINE \d|Try ", str(error))[0]
         cause = WRONG_ENCODING if "Invalid unicode" in str(error) else " ".join(cause.split())

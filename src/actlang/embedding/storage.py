@@ -9,7 +9,7 @@ import numpy as np
 from actlang.archive import Arrays, open_archive, write_archive
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.factors import Factors
-from actlang.errors import InputError, check_float, check_int, check_seed
+from actlang.errors import check_float, check_int, check_seed
 from actlang.files import PathLike
 from actlang.labels import as_label
 from actlang.limits import MAX_NEGATIVES, MAX_SEQUENCE
@@ -22,9 +22,7 @@ def save(embedding: Embedding, path: PathLike) -> None:
 
 def load(path: PathLike) -> Embedding:
     """Open a file that `Embedding.save` or `actlang fit` wrote."""
-    with open_archive(path) as (header, arrays):
-        if header["kind"] != "embedding":
-            raise InputError(f"it holds an {header['kind']}. Open it with actlang.rl.load.")
+    with open_archive(path, "embedding") as (header, arrays):
         return unpack(header, arrays)
 
 
@@ -55,7 +53,7 @@ def unpack(header: dict[str, Any], arrays: Arrays) -> Embedding:
             arrays["common"].astype(np.float32),
         )
         _check_factors(factors)
-    if factors is not None or header["settings"].get("method") == "act2vec":
+    if header["settings"].get("method") == "act2vec":
         _check_settings(header["settings"])
     return Embedding(
         header["labels"], arrays["vectors"], frequencies=arrays.get("frequencies"),

@@ -165,7 +165,14 @@ class Agent(ABC):
             )
         self._adopt(envs, place(known, source))
         self.action_space = new
+        self.close_spare(env)
         return self
+
+    def close_spare(self, env: gymnasium.Env) -> None:
+        """Close `env`, unless the agent trains in it: `make_env` may always give the same one."""
+        envs: Any = self.model.env
+        if not any(env.unwrapped is own for own in envs.get_attr("unwrapped")):
+            env.close()
 
     @abstractmethod
     def retire_actions(self, actions: Iterable[Any]) -> Self:
@@ -192,9 +199,7 @@ class Agent(ABC):
     def load(path: PathLike, make_env: MakeEnv | None = None, *, device: str = "cpu") -> Any:
         """Open a saved agent. It can predict at once; to train it further, give `make_env`."""
         env = None if make_env is None else make(make_env)
-        with open_archive(path) as (header, arrays):
-            if header["kind"] != "agent":
-                raise InputError(f"it holds an {header['kind']}. Open it with actlang.load.")
+        with open_archive(path, "agent") as (header, arrays):
             observations, actions = header["spaces"]
             saved = rebuild(observations), rebuild(actions)
             if env is not None and list(map(describe, saved)) != list(
@@ -218,6 +223,8 @@ class Agent(ABC):
                 model.learning_starts += model.num_timesteps  # The replay buffer fills again first.
             # Parts that do not fit together show here, and not at the caller's first step.
             agent.predict(blank(saved[0]), deterministic=True)
+        if env is not None:
+            agent.close_spare(env)
         return agent
 
     @abstractmethod

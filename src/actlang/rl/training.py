@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
 from stable_baselines3.common.type_aliases import MaybeCallback
 
@@ -102,7 +101,7 @@ def train(
         options.setdefault("q_embedding", actions.count > FEW_ACTIONS)
         agent = EmbeddingDQN(make_env, action_features, seed=seed, device=device, **options)
         agent.notes = {"method": "dqn", "algorithm": "dqn"}
-        _close_spare(env, agent)
+        agent.close_spare(env)
         return agent.learn(steps, **learning)
     if collect_steps is None:
         least, most = _collection_size(actions, steps, demonstrations is not None)
@@ -137,14 +136,8 @@ def train(
     ).warm_start(corpus)  # fmt: skip
     agent.model.num_timesteps, agent.episodes = corpus.events, finished_episodes(corpus)
     agent.notes = {"method": method, "algorithm": algorithm, **joint.report}
-    _close_spare(env, agent)
+    agent.close_spare(env)
     return agent.learn(steps - corpus.events, **learning)
-
-
-def _close_spare(env: gymnasium.Env, agent: Any) -> None:
-    """Close `env`, unless the agent trains in it: `make_env` may always give the same one."""
-    if not any(env.unwrapped is own for own in agent.model.env.get_attr("unwrapped")):
-        env.close()
 
 
 def _collection_size(actions: Actions, steps: int, guided: bool) -> tuple[int, int]:
