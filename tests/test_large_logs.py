@@ -1,6 +1,7 @@
 """Logs that stay on disk. With tiny pieces, a small log goes every way that a large one does."""
 
 import gc
+import json
 import pickle
 import tempfile
 from collections import Counter
@@ -20,7 +21,7 @@ import actlang
 from actlang import Corpus, InputError, count, read, summarize, workers
 from actlang.act2vec import counting
 from actlang.analysis import usage
-from actlang.corpus import gathering, large, scanning
+from actlang.corpus import gathering, large, pieces, scanning
 from actlang.corpus.large import LargeCorpus
 
 
@@ -30,7 +31,8 @@ def pieces_of(rows):
         patch.setattr(scanning, "PIECE_ROWS", rows)
         patch.setattr(counting, "EVENTS_AT_ONCE", 4 * rows)
         patch.setattr(workers, "SMALLEST_TASK", 1)
-        patch.setattr(large, "IN_MEMORY_EVENTS", 0)
+        for module in (large, gathering):
+            patch.setattr(module, "IN_MEMORY_EVENTS", 0)
         yield
 
 
@@ -86,7 +88,10 @@ def test_any_order_and_any_cuts_give_a_stable_sort_within_episodes(rows, by, siz
     whole = Corpus.from_episodes(expected.values())
     with tempfile.TemporaryDirectory() as folder, pieces_of(size):
         corpus = read(shards(folder, table, cuts, suffix))
-        assert cells(count(corpus)) == cells(count(whole))
+        expected_counts = count(whole)
+        for counts in (count(corpus), count(folder)):  # The second counts while it reads.
+            assert (counts.labels, cells(counts)) == (whole.labels, cells(expected_counts))
+            assert counts.frequencies.tolist() == whole.frequencies().tolist()
     assert (list(corpus), corpus.labels) == (list(whole), whole.labels)
     assert corpus.episode_ids.tolist() == list(map(str, expected))
     assert corpus.source["ties"] == table.duplicated(["episode", "time"]).sum()
@@ -128,17 +133,37 @@ def test_a_large_log_gives_the_same_embedding(tmp_path, options):
     assert options or np.array_equal(found.vectors, expected.vectors)
 
 
-def test_rows_in_order_are_read_once_and_overlapping_ones_twice(tmp_path, monkeypatch):
-    attempts, attempt = [], gathering._attempt
-    monkeypatch.setattr(
-        gathering, "_attempt", lambda *a, **k: attempts.append(k["all_times"]) or attempt(*a, **k)
-    )
+@pytest.fixture
+def attempts(monkeypatch):
+    made, attempt = [], gathering._attempt
+    monkeypatch.setattr(gathering, "_attempt", lambda *a: made.append(a[1]) or attempt(*a))
+    return made
+
+
+def test_rows_in_order_are_read_once_and_overlapping_ones_twice(tmp_path, attempts):
     table = pd.DataFrame({"episode": 1, "time": [2, 4, 6, 3, 5, 7], "action": list("acebdf")})
     assert list(read(shards(tmp_path, table, [3]))) == [list("abcdef")]
-    assert list(read(shards(tmp_path, table.assign(time=[7, 8, 9, 2, 3, 4]), [3]))) == [
-        list("bdface")
-    ]
-    assert attempts == [False, True, False]
+    later_first = table.assign(time=[7, 8, 9, 2, 3, 4])
+    assert list(read(shards(tmp_path, later_first, [3]))) == [list("bdface")]
+    assert [attempt.all_times for attempt in attempts] == [False, True, False]
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_counting_while_reading_starts_over_if_an_episode_returns(
+    tmp_path, attempts, cli, monkeypatch, returns
+):
+    table = events(200).assign(action=lambda t: t.action.mask(t.index == 2000, "once"))
+    table.loc[len(table)] = [100 if returns else 200, 99, "last", "x", 0, "lost"]
+    log, saved = shards(tmp_path, table, [333, 700]), tmp_path / ".counts"
+    whole, kept, keep = read(log), [], pieces.keep
+    monkeypatch.setattr(pieces, "keep", lambda *a, **k: kept.append(a[1][0]) or keep(*a, **k))
+    with pieces_of(500):
+        summary = json.loads(cli("count", log, "-o", saved, "--json", "--window", 3))["log"]
+    assert summary == summarize(whole)
+    assert cells(actlang.Counts.load(saved)) == cells(count(whole, window=3))
+    assert [attempt.digest is None for attempt in attempts[1:]] == [False] + [True] * returns
+    episodes = sum(len(table) for table in kept if "actions" in table.column_names)
+    assert episodes > 200 if returns else episodes < 50
 
 
 def test_one_piece_settles_how_the_others_spell_dates(tmp_path):

@@ -131,10 +131,10 @@ def test_blank_rows_are_left_out_only_when_asked():
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])
-def test_a_last_row_past_the_limit_is_refused_not_dropped(write, name):
+def test_a_very_long_last_row_is_not_dropped(write, name):
     text = b"episode,action,note\n1,a,x\n1,b," + b"x" * 35_000_000
-    with pytest.raises(InputError, match="larger than field limit"):
-        read(write(name, gzip.compress(text, 1) if name.endswith("gz") else text))
+    log = write(name, gzip.compress(text, 1) if name.endswith("gz") else text)
+    assert list(read(log)) == [["a", "b"]]
 
 
 def test_another_encoding_must_be_named(write):

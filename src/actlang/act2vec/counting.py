@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +52,7 @@ def count(
     [[0, 2], [2, 0]]
     """
     counting = Counting(window, context, given_state, ngram, overlap)
-    corpus = corpus_of(corpus, threads=threads, scheduler=scheduler)
+    corpus = corpus_of(corpus, threads=threads, scheduler=scheduler, _digest=counting.digest)
     with workers_of(scheduler, threads) as workers:
         return counting.count(corpus, workers, progress)
 
@@ -79,6 +81,12 @@ class Counting:
         check_int("min_count", self.min_count, 1)
         check_float("subsample", self.subsample, 0, 1)
 
+    @property
+    def digest(self) -> Callable[[Corpus], Counts | None] | None:
+        """For `read`, to count while it reads. The corpus is then good only for this counting."""
+        plain = replace(self, seed=0) == Counting(window=self.window)
+        return partial(self._count_one, number=0) if plain else None
+
     def count(self, corpus: Corpus, workers: Workers, progress: bool) -> Counts:
         """The counts of a whole corpus."""
         corpus.require_discrete()
@@ -91,7 +99,8 @@ class Counting:
         workers.require_access(*corpus.working_folders())
         sizes, loads = zip(*corpus.portions(fields, EVENTS_AT_ONCE // self.ngram**2), strict=True)
         title = "Counting" if progress else None
-        total = add_up(workers.map(self._count_some, list(enumerate(loads)), sizes, title))
+        counted = workers.map(self._count_some, list(enumerate(loads)), sizes, title)
+        total = add_up(itertools.chain(counted, [corpus.digested()]))
         if total is None:
             raise too_short(self.ngram)
         if total.symmetric:

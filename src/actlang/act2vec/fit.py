@@ -79,7 +79,7 @@ def fit(
         if min_count > 1 or subsample:
             raise InputError("These counts are already made, so they cannot be thinned.")
     else:
-        corpus = corpus_of(corpus, threads=threads, scheduler=scheduler)
+        corpus = corpus_of(corpus, threads=threads, scheduler=scheduler, _digest=counting.digest)
         with workers_of(scheduler, threads) as workers:
             counts = counting.count(corpus, workers, progress)
     _check_learnable(counts, dim)

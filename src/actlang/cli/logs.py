@@ -45,7 +45,7 @@ def count(
         window=window, context=context, given_state=given_state, ngram=ngram, overlap=overlap
     )
     counts = _earlier(log.take_counts(), how)
-    corpus, summary = _read(log, output, as_json)
+    corpus, summary = _read(log, output, as_json, how if counts is None else counts.settings)
     counts = _add(counts, corpus, how, log)
     counts.save(output)
     result = {
@@ -86,11 +86,13 @@ def fit(
     size = _given(dim=earlier and earlier.dim) | _given(dim=dim)
     check_output(output, saved := log.take_counts())
     counts = _earlier(saved, how)
-    corpus, summary = _read(log, output, as_json)
+    thinning: dict[str, Any] = {"min_count": min_count, "subsample": subsample}
+    counting = (how if counts is None else counts.settings) | thinning
+    corpus, summary = _read(log, output, as_json, counting)
     embedding = actlang.fit(
         corpus if counts is None else _add(counts, corpus, how, log), negatives=negatives,
-        seed=seed, min_count=min_count, subsample=subsample, l2=l2, solver=solver,
-        iterations=iterations, align=earlier, **size, **how, **log.workers,
+        seed=seed, l2=l2, solver=solver,
+        iterations=iterations, align=earlier, **size, **thinning, **how, **log.workers,
     )  # fmt: skip
     embedding.save(output)
     model = {"path": str(output), "labels": len(embedding), "dim": embedding.dim}
@@ -112,11 +114,15 @@ def _earlier(saved: list[Path], how: dict[str, Any]) -> "Counts | None":
     return total
 
 
-def _read(log: Log, output: Path, quiet: bool) -> "tuple[Corpus | None, dict[str, Any] | None]":
-    """The log and its summary, which is shown before the long work starts."""
+def _read(
+    log: Log, output: Path, quiet: bool, counting: dict[str, Any]
+) -> "tuple[Corpus | None, dict[str, Any] | None]":
+    """The log, good only for this `counting`, and its summary, which is shown at once."""
+    from actlang.act2vec.counting import Counting
+
     if not log.sources:
         return None, None
-    corpus = log.read(output=output)
+    corpus = log.read(output=output, digest=Counting(**counting).digest)
     summary = actlang.summarize(corpus)
     if not quiet:
         emit(summary, summary_lines(summary), False)

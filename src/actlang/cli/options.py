@@ -84,13 +84,13 @@ class Log:
             self.sources = [str(file) for file in files if file not in saved]
         return saved
 
-    def read(self, *, output: Path | None = None) -> "Corpus":
+    def read(self, *, output: Path | None = None, digest: Any = None) -> "Corpus":
         """Read the log, after making sure that `output` can be written and is no part of it."""
         if output is not None:
             from actlang.corpus.read import files_of
 
             check_output(output, files_of(self.sources))
-        return actlang.read(self.sources, **self.options, **self.workers)
+        return actlang.read(self.sources, **self.options, **self.workers, _digest=digest)
 
 
 def is_saved(path: Path) -> bool:

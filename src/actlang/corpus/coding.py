@@ -14,6 +14,7 @@ from actlang.errors import InputError
 from actlang.sql import Connect, beside
 
 SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+FEW_LABELS = 4096
 
 
 class Coded(NamedTuple):
@@ -73,6 +74,11 @@ def encode(connect: Connect, column: pa.ChunkedArray, *, keep_empty: bool = Fals
         )
     text = _as_text(connect, pa.chunked_array([c.dictionary for c in chunks]), keep_empty)
     distinct = Coded.of(text.dictionary_encode("encode"))
+    if len(distinct.values) <= FEW_LABELS:  # In one order in all pieces, counts add fastest.
+        order = pc.sort_indices(distinct.values).to_numpy()
+        distinct = Coded(
+            np.argsort(order).astype(np.int32)[distinct.codes], distinct.values.take(order)
+        )
     tables = np.split(
         distinct.codes, np.cumsum([len(c.dictionary) for c in chunks[:-1]], dtype=int)
     )

@@ -7,7 +7,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -131,7 +131,7 @@ class Corpus:
     def frequencies(self) -> np.ndarray:
         """(labels,): how often each action was taken."""
         self.require_discrete()
-        return census(self.actions, len(self.labels))[0]
+        return self._frequencies.copy()
 
     def episode_of_event(self) -> np.ndarray:
         """(events,): the position of each event's episode."""
@@ -196,6 +196,10 @@ class Corpus:
             found.append((int(some.stop - some.start), load))
         return found
 
+    def digested(self) -> Any:
+        """What `read` made, for its caller, of the episodes that `portions` lacks; else None."""
+        return None
+
     def working_folders(self) -> list[Path | None]:
         """Those that a process must see to run the `portions`."""
         return []
@@ -209,6 +213,10 @@ class Corpus:
         changed = copy.copy(self)
         object.__setattr__(changed, "source", {**self.source, **notes})
         return changed
+
+    @cached_property
+    def _frequencies(self) -> np.ndarray:
+        return np.asarray(census(self.actions, len(self.labels))[0])
 
     def _per_event(self) -> dict[str, np.ndarray]:
         return {name: value for name in PER_EVENT if (value := getattr(self, name)) is not None}

@@ -35,6 +35,8 @@ class Found(NamedTuple):
     notes: Counter[str]
     varying: frozenset[str] = frozenset()
     """Columns that turned out not to be attributes."""
+    tidy: bool = True
+    """Whether each episode's rows were together and in order."""
 
 
 def read_events(
@@ -93,7 +95,7 @@ def _fragments(
         marks = running(np.minimum(lengths, 2))
     columns |= {name: lists(marks, values) for name, values in flat.items()}
     columns |= {"key": _keys(ids, lengths), "loose": loose}
-    return Found(pa.table(columns), notes, frozenset(varying))
+    return Found(pa.table(columns), notes, frozenset(varying), order is None and not loose.any())
 
 
 def _by_episode(staged: Staged) -> tuple[pa.Array, np.ndarray, np.ndarray | None]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,44 +18,51 @@ import pyarrow as pa
 from actlang.corpus import fragments, scanning, times
 from actlang.corpus.columns import Options
 from actlang.corpus.corpus import Corpus
+from actlang.corpus.digests import Digest, NotWhole
 from actlang.corpus.fragments import ATTRIBUTE, FIELDS
 from actlang.corpus.joining import TimesNeeded
 from actlang.corpus.large import Store
 from actlang.corpus.layout import Layout
 from actlang.corpus.parts import Contents, Totals
-from actlang.corpus.pieces import Piece, Pieces, store_shares
+from actlang.corpus.pieces import Attempt, Piece, Pieces, store_shares
 from actlang.corpus.scanning import Share
 from actlang.corpus.scratch import Scratch
 from actlang.corpus.spanning import Batch, Context, Sorted, divide, find_repeated, join_buckets
 from actlang.corpus.table import reading
 from actlang.errors import InputError, listing
+from actlang.limits import IN_MEMORY_EVENTS
 from actlang.workers import Workers
 
 MIN_ROWS_TO_CALL_AN_ID = 20
 
 
-def gather(shares: list[Share], options: Options, workers: Workers) -> Corpus:
-    """An episode of a table may continue in a later table."""
-    try:
-        return _attempt(shares, options, workers, all_times=False)
-    except TimesNeeded:
-        return _attempt(shares, options, workers, all_times=True)
+def gather(
+    shares: list[Share], options: Options, workers: Workers, digest: Digest | None = None
+) -> Corpus:
+    """An episode of a table may continue in a later table. For `digest`, see `Store.digested`."""
+    large = sum(share.size for share in shares) > IN_MEMORY_EVENTS
+    attempt = Attempt(options, digest if large else None)
+    while True:
+        try:
+            return _attempt(shares, attempt, workers)
+        except NotWhole:
+            attempt = replace(attempt, digest=None)
+        except TimesNeeded:
+            attempt = replace(attempt, all_times=True)
 
 
-def _attempt(shares: list[Share], options: Options, workers: Workers, all_times: bool) -> Corpus:
+def _attempt(shares: list[Share], attempt: Attempt, workers: Workers) -> Corpus:
     sizes, names = [share.size for share in shares], list(dict.fromkeys(s.name for s in shares))
     scratch = Scratch(on_disk=workers.remote or sum(sizes) > scanning.PIECE_ROWS)
     try:
         workers.require_access(scratch.path, shares[0].path)
         threads = 1 if workers.remote else max(workers.threads // len(shares), 1)
-        task = partial(
-            store_shares, folder=scratch.path, options=options, all_times=all_times, threads=threads
-        )
+        task = partial(store_shares, folder=scratch.path, attempt=attempt, threads=threads)
         stored = Pieces()
         for more in workers.map(task, shares, sizes, "Reading"):
             stored.extend(more)
         with reading(names[0] if len(names) == 1 else f"{len(names)} tables"):
-            return _assemble(shares, stored, scratch, options, workers)
+            return _assemble(shares, stored, scratch, attempt.options, workers)
     except BaseException:
         scratch.remove()
         raise
@@ -64,7 +72,7 @@ def _assemble(
     shares: list[Share], stored: Pieces, scratch: Scratch, options: Options, workers: Workers
 ) -> Corpus:
     pieces = stored.pieces
-    if not any(piece.events for piece in pieces):
+    if not stored.digested and not any(piece.events for piece in pieces):
         raise InputError("The log is empty: it has no events.")
     events = next((s.layout for s in shares if s.layout and not s.layout.has_lists), None)
     time_names = [] if events is None else events.names().get("time", [])
@@ -98,12 +106,14 @@ def _assemble(
         has_ids=all("id" in piece.schema.names for piece in pieces),
     )  # fmt: skip
     source = _source(shares[0].layout, list(fields), stored.notes, options)
-    return Store(scratch, totals.parts, contents, survey).corpus(source)
+    return Store(scratch, totals.parts, contents, survey, stored.sum).corpus(source)
 
 
 def _make_parts(stored: Pieces, context: Context, workers: Workers) -> Totals:
     """Adds to the notes of `stored`."""
     totals = Totals(stored.actions)
+    for digested in stored.digested:
+        totals.add(digested.among(stored.actions))
     buckets: defaultdict[int, list[Batch]] = defaultdict(list)
 
     def take(result: Sorted) -> None:
@@ -134,7 +144,7 @@ def _shared_fields(pieces: Sequence[Piece]) -> dict[str, str]:
     fields = {}
     for name in FIELDS.values():
         if all(name in piece.schema.names for piece in pieces):
-            types = {piece.schema.field(name).type.value_type for piece in pieces if piece.events}
+            types = {piece.schema.field(name).type.value_type for piece in pieces}
             kinds = {"labels" if pa.types.is_dictionary(kind) else str(kind) for kind in types}
             if len(kinds) > 1:
                 raise InputError(f"The logs hold {name} of different kinds or widths.")

@@ -33,11 +33,14 @@ class Store:
     parts: list[Part]
     contents: Contents
     survey: Survey
+    digested: Any = None
+    """A digest of the episodes that are in no part. Then only its owner may use the log."""
 
     def corpus(self, source: Mapping[str, Any]) -> Corpus:
         """In memory, unless the log is large and its actions have labels."""
         large = LargeCorpus(store=self, source=source)
-        return large if large.labels and large.events > IN_MEMORY_EVENTS else large.load()
+        small = large.events <= IN_MEMORY_EVENTS and self.digested is None
+        return large.load() if small or not large.labels else large
 
 
 class _Loaded:
@@ -78,7 +81,7 @@ class LargeCorpus(Corpus):
     @property
     def events(self) -> int:
         """The number of actions taken in all episodes."""
-        return sum(part.events for part in self.store.parts)
+        return sum(length * episodes for length, episodes in self.store.survey.lengths.items())
 
     @property
     def discrete(self) -> bool:
@@ -114,6 +117,10 @@ class LargeCorpus(Corpus):
             (sum(part.events for part in some), partial(load, some, fields))
             for some in batches(parts, [part.events for part in parts], events // len(fields))
         ]
+
+    def digested(self) -> Any:
+        """What `read` made, for its caller, of the episodes that `portions` lacks; else None."""
+        return self.store.digested
 
     def working_folders(self) -> list[Path | None]:
         """Those that a process must see to run the `portions`."""

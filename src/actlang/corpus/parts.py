@@ -36,7 +36,7 @@ class Part:
 class Surveyed:
     """A part, and what it adds to the description of its log."""
 
-    part: Part
+    part: Part | None
     survey: Survey
     """With a frequency for each of `codes`."""
     codes: np.ndarray
@@ -47,7 +47,7 @@ class Surveyed:
     """Attributes that have a value here."""
 
 
-def surveyed(kept: Kept, table: pa.Table, vocabulary: pa.Array, start: int = 0) -> Surveyed:
+def surveyed(kept: Kept | None, table: pa.Table, vocabulary: pa.Array, start: int = 0) -> Surveyed:
     """`table` is the kept table's rows from `start` on."""
     actions, offsets = flat(table["actions"]), offsets_of(table["actions"])
     if not isinstance(actions, Coded):  # Continuous actions have no labels to count.
@@ -57,7 +57,7 @@ def surveyed(kept: Kept, table: pa.Table, vocabulary: pa.Array, start: int = 0) 
     episodes = np.searchsorted(offsets, firsts[used], side="right") - 1
     names = fragments.attributes_in(table.column_names)
     return Surveyed(
-        Part(kept, slice(start, start + len(table)), int(offsets[-1])),
+        None if kept is None else Part(kept, slice(start, start + len(table)), int(offsets[-1])),
         Survey.of(actions.codes, offsets, counts[used]),
         actions.codes_in(vocabulary)[used],
         np.array([table["rank"].to_numpy()[episodes], firsts[used]]),
@@ -79,7 +79,7 @@ class Totals:
 
     def add(self, one: Surveyed) -> None:
         """Take one more part."""
-        self.parts.append(one.part)
+        self.parts += filter(None, [one.part])
         self.filled.update(one.filled)
         np.add.at(self._frequencies, one.codes, one.survey.frequencies)
         earlier = one.firsts[0] < self._firsts[0, one.codes]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 
 from actlang.corpus import fragments
 from actlang.corpus.columns import Options
+from actlang.corpus.digests import Digest, Digested, digested
 from actlang.corpus.events import Found, read_events
 from actlang.corpus.fragments import FIELDS, single
 from actlang.corpus.lists import read_lists
@@ -33,11 +35,12 @@ class Piece:
     kept: Kept
     schema: pa.Schema
     fragments: int
+    """More than the table has, if some were digested."""
     events: int
     bytes: int
-    keys: Kept | None = None
+    keys: Kept | None
     """Its fragments' keys in order. Without keys, every row is a whole episode."""
-    loose: int = 0
+    loose: int
     """Events in loose fragments."""
 
 
@@ -50,12 +53,17 @@ class Pieces:
     states: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
     notes: Counter[str] = field(default_factory=Counter)
     varying: set[str] = field(default_factory=set)
+    digested: list[Digested] = field(default_factory=list)
+    sum: Any = None
+    """Of the digest's results."""
 
     def extend(self, more: Pieces) -> None:
         """Take the pieces that follow."""
         self.pieces += more.pieces
         self.notes.update(more.notes)
         self.varying |= more.varying
+        self.digested += more.digested
+        self.sum = self.sum + more.sum if self.sum and more.sum else self.sum or more.sum
         self.actions = pc.unique(pa.chunked_array([self.actions, more.actions]))
         self.states = pc.unique(pa.chunked_array([self.states, more.states]))
         for kind, labels in (("actions", self.actions), ("states", self.states)):
@@ -66,52 +74,64 @@ class Pieces:
                 )
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """One way to pass over a log."""
+
+    options: Options
+    digest: Digest | None
+    all_times: bool = False
+    """See `read_events`."""
+
+
 def store_shares(
-    shares: list[Share], folder: Path | None, options: Options, all_times: bool, threads: int
+    shares: list[Share], folder: Path | None, attempt: Attempt, threads: int
 ) -> Pieces:
-    """A task. See `read_events` for `all_times`."""
+    """A task."""
     total = Pieces()
     with connect_later(threads) as connect:
         for share in shares:
             with reading(share.name):
-                total.extend(_store_share(connect, share, folder, options, all_times))
+                total.extend(_store_share(connect, share, folder, attempt))
     return total
 
 
-def _store_share(
-    connect: Connect, share: Share, folder: Path | None, options: Options, all_times: bool
-) -> Pieces:
-    layout, total = share.layout, Pieces()
+def _store_share(connect: Connect, share: Share, folder: Path | None, attempt: Attempt) -> Pieces:
+    layout, options, total = share.layout, attempt.options, Pieces()
+    opening = share.number == share.first_row == 0  # A summary shows one of its episodes.
     pieces: Iterator[Found]
     if layout is None:
         pieces = read_lines(share, options)
     elif layout.has_lists:
         pieces = read_lists(connect, share)
     else:
-        pieces = read_events(connect, share, options, all_times)
+        pieces = read_events(connect, share, options, attempt.all_times)
     try:
         for found in pieces:
-            total.extend(_store(found, folder))
+            total.extend(_store(found, folder, None if opening else attempt.digest))
     except duckdb.InvalidInputException:
         if layout is None or layout.table.squared is None:
             raise
         squared = replace(layout, table=layout.table.squared(connect()))
-        return _store_share(connect, replace(share, layout=squared), folder, options, all_times)
+        return _store_share(connect, replace(share, layout=squared), folder, attempt)
     return total
 
 
-def _store(found: Found, folder: Path | None) -> Pieces:
+def _store(found: Found, folder: Path | None, digest: Digest | None) -> Pieces:
     table, result = found.table, Pieces(notes=found.notes, varying=set(found.varying))
     if table is None:
         return result
-    lengths = np.diff(fragments.offsets_of(table["actions"]))
-    events = int(lengths.sum())
-    bulky = table.nbytes > max(16 * events, 2**24)
-    kept = keep(folder, [table], compress=bulky)
-    piece = Piece(kept, table.schema, len(table), events, table.nbytes)
+    size, keys = len(table), None
     if "key" in table.column_names:
         keys = keep(folder, [pa.table({"key": np.sort(table["key"].to_numpy())})])
-        piece = replace(piece, keys=keys, loose=int(lengths[table["loose"].to_numpy()].sum()))
+    if digest and found.tidy and (inner := digested(table[1:-1], digest)):
+        result.digested, result.sum = [inner[0]], inner[1]
+        table = fragments.take_rows(table, np.array([0, size - 1]))
+    lengths = np.diff(fragments.offsets_of(table["actions"]))
+    events = int(lengths.sum())
+    kept = keep(folder, [table], compress=table.nbytes > max(16 * events, 2**24))
+    loose = int(lengths[table["loose"].to_numpy()].sum()) if keys else 0
+    piece = Piece(kept, table.schema, size, events, table.nbytes, keys, loose)
     result.pieces.append(piece)
     for name in filter(table.column_names.__contains__, FIELDS.values()):
         if pa.types.is_dictionary((values := single(table[name]).values).type):

@@ -11,6 +11,7 @@ from typing import Any
 from actlang.corpus.columns import Names, Options
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.delimited import delimited_table
+from actlang.corpus.digests import Digest
 from actlang.corpus.edit import collapse_repeats, concatenate, drop_actions
 from actlang.corpus.gathering import gather
 from actlang.corpus.jsonl import read_json
@@ -64,6 +65,7 @@ def read(
     trust_replays: bool = False,
     threads: int | None = None,
     scheduler: Scheduler = None,
+    _digest: Digest | None = None,
 ) -> Corpus:
     """Read a log. Nothing is dropped, collapsed or cut short unless asked.
 
@@ -96,7 +98,9 @@ def read(
         if isinstance(source, Corpus):
             corpus = _check_gap(source, options)
         else:
-            corpus = _read_anything(source, options, workers)
+            corpus = _read_anything(
+                source, options, workers, None if dropped or collapse else _digest
+            )
         if dropped or collapse:
             shape = partial(_shape, dropped=dropped, collapse=collapse)
             corpus = edited(corpus, shape, workers)
@@ -110,12 +114,14 @@ def _shape(corpus: Corpus, dropped: list[Any], collapse: bool) -> Corpus:
     return collapse_repeats(corpus) if collapse and corpus.events else corpus
 
 
-def _read_anything(source: Any, options: Options, workers: Workers) -> Corpus:
+def _read_anything(
+    source: Any, options: Options, workers: Workers, digest: Digest | None
+) -> Corpus:
     if not _is_source(source) and (not isinstance(source, Iterable) or isinstance(source, Mapping)):
         raise InputError(f"Cannot read a log from a value of type {type(source).__name__}.")
     items = [source] if _is_source(source) else list(source)
     if items and all(map(_is_source, items)):
-        corpus = _read_sources(items, options, workers)
+        corpus = _read_sources(items, options, workers, digest)
     else:
         corpus = _check_gap(Corpus.from_episodes(items), options)
     if corpus.events == 0:
@@ -144,7 +150,9 @@ def _library(item: object) -> str:
     return type(item).__module__.partition(".")[0] if is_table else ""
 
 
-def _read_sources(items: list[Any], options: Options, workers: Workers) -> Corpus:
+def _read_sources(
+    items: list[Any], options: Options, workers: Workers, digest: Digest | None
+) -> Corpus:
     """Tables and plain text are gathered together. The other formats are read whole."""
     frames = [item for item in items if not isinstance(item, str | os.PathLike)]
     sources = [*files_of(item for item in items if isinstance(item, str | os.PathLike)), *frames]
@@ -168,7 +176,8 @@ def _read_sources(items: list[Any], options: Options, workers: Workers) -> Corpu
                             plan.add(name, number, source, opened)
                 advance(1)
         if plan.shares:
-            corpora[plan.shares[0].number] = gather(plan.shares, options, workers)
+            digest = None if corpora else digest  # Joining to those needs every event.
+            corpora[plan.shares[0].number] = gather(plan.shares, options, workers, digest)
     ordered = [corpora[number] for number in sorted(corpora)]
     return concatenate(ordered).with_source({"files": names})
 

@@ -18,6 +18,7 @@ import pyarrow as pa
 from actlang.corpus import fragments, scanning
 from actlang.corpus.coding import Coded, translate
 from actlang.corpus.columns import Options
+from actlang.corpus.digests import NotWhole
 from actlang.corpus.events import SIZE_BITS
 from actlang.corpus.fragments import flat, lists, offsets_of, take_rows
 from actlang.corpus.joining import join
@@ -101,11 +102,17 @@ def _repeated(numbers: list[int], kept: list[Kept], ranges: int) -> tuple[np.nda
 def divide(pieces: list[Piece], context: Context) -> Sorted:
     """A task: survey each piece's whole episodes as a part, and send the others to buckets."""
     result, vocabulary = Sorted(), context.vocabulary
+    repeated = context.repeated.read()["name"].to_numpy()
     for piece in pieces:
         table, kept, start = piece.kept.read(), piece.kept, 0
         if piece.keys is not None:
             names, leaves = table["key"].to_numpy() >> SIZE_BITS, table["loose"].to_numpy()
-            leaves = leaves | _among(names, context.repeated.read()["name"].to_numpy())
+            spans = _among(names, repeated)
+            if piece.fragments > len(table):
+                every = piece.keys.read()["key"].to_numpy() >> SIZE_BITS
+                if _count_among(every, repeated) > spans.sum():
+                    raise NotWhole
+            leaves = leaves | spans
             if (rows := np.flatnonzero(leaves)).size:
                 result.leaving.append(_send(table, rows, names[rows], context))
             result.spent.append(piece.keys)
@@ -129,6 +136,12 @@ def _among(names: np.ndarray, repeated: np.ndarray) -> np.ndarray:
     places = np.searchsorted(repeated, names[order])
     found[order] = repeated[places] == names[order]
     return found
+
+
+def _count_among(names: np.ndarray, repeated: np.ndarray) -> int:
+    """Both are in order, and neither has a value twice."""
+    few, many = sorted((names, repeated), key=len)
+    return int(np.count_nonzero(many[np.searchsorted(many, few).clip(max=len(many) - 1)] == few))
 
 
 def _send(
@@ -162,7 +175,7 @@ def join_buckets(buckets: Sequence[list[Batch]], context: Context) -> Sorted:
         tables = [kept.read(number) for kept, number in batches]
         table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
         del tables
-        joined, notes, varying = join(table, context.time_name, context.options)
+        joined, notes, varying, _ = join(table, context.time_name, context.options)
         assert joined is not None
         for name, vocabulary in context.vocabularies.items():
             codes = flat(joined[name])
