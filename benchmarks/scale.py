@@ -87,17 +87,17 @@ def shards_of(folder, events, shape):
     return shards
 
 
-def process(*command):
+def process(*command, repeats=REPEATS):
     """The median seconds and the peak MiB of whole processes, after one that warms the caches."""
     seconds, peaks = [], []
-    for _ in range(1 + REPEATS):
+    for _ in range(1 + repeats):
         started = time.perf_counter()
         child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         assert status == 0, command
         seconds.append(time.perf_counter() - started)
         peaks.append(usage.ru_maxrss / 1024)
-    return statistics.median(seconds[1:]), max(peaks)
+    return statistics.median(seconds[1:] or seconds), max(peaks)
 
 
 def beside_scans(shards):
@@ -109,8 +109,8 @@ def beside_scans(shards):
 
 
 def analyses(shards):
-    for command in (["evaluate"], ["report", "-o", shards.parent / "map.html"]):
-        seconds, peak = process(*ACTLANG, *command, shards)
+    for command in (["inspect"], ["evaluate"], ["report", "-o", shards.parent / "map.html"]):
+        seconds, peak = process(*ACTLANG, *command, shards, repeats=0)
         print(f"{shards.name}: actlang {command[0]} {seconds:.1f} s, {peak:.0f} MiB", flush=True)
 
 
