@@ -192,6 +192,22 @@ def test_what_only_another_piece_shows_is_noticed(tmp_path):
         )
 
 
+@pytest.mark.parametrize("by", ["outcome", "episode", "time", "action", "reward"])
+def test_folders_that_name_a_column_are_read_as_that_column(tmp_path, by):
+    table = events(8).assign(
+        time=lambda t: pd.Timestamp("2025-01-01") + t.time * pd.Timedelta("1D")
+    )
+    table = table.assign(time=table.time.dt.date, reward=table.reward.astype(int))
+    table.to_parquet(tmp_path, partition_cols=[by], index=False)
+
+    def episodes(corpus):
+        rewards = np.split(corpus.rewards, corpus.offsets[1:-1])
+        found = zip(corpus, map(list, rewards), corpus.attributes["outcome"], strict=True)
+        return dict(zip(corpus.episode_ids, found, strict=True))
+
+    assert episodes(read(tmp_path)) == episodes(read(table))
+
+
 def test_an_id_is_the_same_as_a_number_as_text_and_with_spaces(tmp_path):
     pq.write_table(pa.table({"episode": [7], "action": [1]}), tmp_path / "1.parquet")
     pq.write_table(pa.table({"episode": [" 7"], "action": ["1\u00a0"]}), tmp_path / "2.parquet")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -11,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from actlang.errors import InputError, require
+from actlang.errors import InputError, listing, require
 from actlang.progress import progress_bar
 from actlang.threads import thread_count
 
@@ -119,6 +120,9 @@ def dask_client(scheduler: Scheduler) -> Iterator[Any]:
             client.wait_for_workers(1, timeout=WAIT_SECONDS)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot use the Dask scheduler {scheduler!r}: {error}") from error
+        found = client.run(pkgutil.resolve_name, "actlang:__name__", on_error="return")
+        if lacking := [worker for worker, name in found.items() if name != "actlang"]:
+            raise InputError(f"actlang is not installed on the Dask workers {listing(lacking, 3)}.")
         try:
             yield client
         except distributed.KilledWorker as error:

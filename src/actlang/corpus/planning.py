@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from actlang.corpus import attributes
-from actlang.corpus.columns import Options
+from actlang.corpus.columns import FILENAME, Options
 from actlang.corpus.layout import Layout, find_layout
 from actlang.corpus.lists import check_lists
 from actlang.corpus.paths import suffix
 from actlang.corpus.scanning import Share, parquet_shares, share_of
 from actlang.corpus.sessions import no_times
-from actlang.corpus.table import Table
+from actlang.corpus.table import Table, path_literal
 from actlang.errors import InputError
 from actlang.sql import Connection
 
@@ -35,27 +36,42 @@ class Plan:
     def add(self, name: str, number: int, source: Any, table: Table | None) -> None:
         """Add a source by its table, or a plain text file by None."""
         layout = None if table is None else self._layout(table)
-        whole = share_of(name, number, source if isinstance(source, Path) else None, layout)
+        whole = share_of(name, number, source, layout)
         if layout is not None and not layout.has_lists:
             self._check_times(whole)
         elif self._options.gap is not None:
             raise no_times()
         shares = None
         if layout is not None and _is_parquet(source):
-            metadata = pq.read_metadata(source)
-            whole = replace(whole, size=max(whole.size, metadata.num_rows))
+            whole, metadata, schema = self._parquet(whole)
             if (shares := parquet_shares(whole, metadata)) is not None:
-                self._known[_schema(metadata)] = layout
+                self._known[schema] = layout
         self.shares += shares or [whole]
 
     def add_like(self, name: str, number: int, source: Any) -> bool:
         """Add a Parquet file without a look at its rows, if an earlier one had its columns."""
         if not self._known or not _is_parquet(source):
             return False
-        metadata = pq.read_metadata(source)
-        if (layout := self._known.get(_schema(metadata))) is not None:
-            self.shares += parquet_shares(share_of(name, number, source, layout), metadata) or []
+        whole, metadata, schema = self._parquet(share_of(name, number, source, None))
+        if (layout := self._known.get(schema)) is not None:
+            self.shares += parquet_shares(replace(whole, layout=layout), metadata) or []
         return layout is not None
+
+    def _parquet(self, whole: Share) -> tuple[Share, pq.FileMetaData, str]:
+        """The share with its size and constants, the file's metadata, and its columns as text."""
+        assert whole.path is not None
+        metadata, constants = pq.read_metadata(whole.path), {}
+        types = {field.name: str(field.type) for field in metadata.schema.to_arrow_schema()}
+        if "=" in str(whole.path) and metadata.num_rows:  # Folders such as day=2025-01-31
+            query = f"FROM read_parquet({path_literal(whole.path)}) LIMIT 1"
+            first = self._connection.sql(query).to_arrow_table()
+            keys = {folder.partition("=")[0] for folder in whole.path.parts if "=" in folder}
+            constants = {n: first[n].combine_chunks() for n in first.column_names if n in keys}
+        if FILENAME not in types:
+            constants.setdefault(FILENAME, pa.array([whole.name]))
+        schema = repr([types, {name: str(value.type) for name, value in constants.items()}])
+        size = max(whole.size, metadata.num_rows)
+        return replace(whole, size=size, constants=constants), metadata, schema
 
     def _layout(self, table: Table) -> Layout:
         try:
@@ -81,8 +97,3 @@ class Plan:
 
 def _is_parquet(source: Any) -> bool:
     return isinstance(source, Path) and suffix(source) in PARQUET
-
-
-def _schema(metadata: pq.FileMetaData) -> str:
-    schema = metadata.schema.to_arrow_schema()
-    return repr([(field.name, str(field.type)) for field in schema])

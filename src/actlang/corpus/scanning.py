@@ -5,16 +5,16 @@ Arrow decodes plain Parquet columns, which keeps their dictionaries. DuckDB scan
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from actlang.corpus.columns import FILENAME
 from actlang.corpus.layout import Layout
 from actlang.corpus.table import FRAME
 from actlang.sql import Connect, beside
@@ -25,8 +25,7 @@ PIECE_BYTES = 2**26
 SHARES_PER_FILE = 64
 """Each share reads the file's metadata again."""
 BYTES_PER_EVENT = 16
-FRAME_EVENTS = 2**20
-"""Guesses for sources that do not state their rows."""
+"""A guess for files that do not state their rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +42,15 @@ class Share:
     groups: list[int] | None = None
     """Set if Arrow can read the columns as they are."""
     first_row: int = 0
+    constants: Mapping[str, pa.Array] = field(default_factory=dict)
+    """The one value of each column that a Parquet file's name and folders give it."""
 
 
-def share_of(name: str, number: int, path: Path | None, layout: Layout | None) -> Share:
-    """A whole source."""
-    size = FRAME_EVENTS if path is None else path.stat().st_size // BYTES_PER_EVENT
+def share_of(name: str, number: int, source: Any, layout: Layout | None) -> Share:
+    """A whole file or data frame."""
+    path = source if isinstance(source, Path) else None
+    size = len(source) if isinstance(source, Sized) else 2 * PIECE_ROWS  # A lazy one may be huge.
+    size = size if path is None else path.stat().st_size // BYTES_PER_EVENT
     path = path and path.absolute()  # A worker has a working folder of its own.
     return Share(name=name, number=number, path=path, layout=layout, size=size)
 
@@ -58,8 +61,8 @@ def parquet_shares(whole: Share, metadata: pq.FileMetaData) -> list[Share] | Non
     table, schema = whole.layout.table, metadata.schema.to_arrow_schema()
     for pick, at in whole.layout.picks():
         name = table.columns[at]
-        added = name == FILENAME and name not in schema.names
-        if not added and not (schema.names.count(name) == 1 and _plain(schema.field(name).type)):
+        stored = schema.names.count(name) == 1 and _plain(schema.field(name).type)
+        if not stored and name not in whole.constants:
             return None
         if pick != f"c{at}":
             return None
@@ -115,18 +118,15 @@ def _by_arrow(share: Share) -> Iterable[pa.RecordBatch]:
     with pq.ParquetFile(
         share.path, metadata=metadata, read_dictionary=texts, buffer_size=2**20, pre_buffer=False
     ) as file:
-        present = [name for name in names.values() if name in file.schema_arrow.names]
+        present = [name for name in names.values() if name not in share.constants]
         at_once = max(PIECE_ROWS // 4 * rows // max(share.size, 1), 1)
         for batch in file.iter_batches(at_once, share.groups, present, use_threads=False):
-            yield pa.record_batch({
-                pick: batch[name] if name in present else constant(share.name, len(batch))
-                for pick, name in names.items()
-            })  # fmt: skip
-
-
-def constant(text: str, rows: int) -> pa.DictionaryArray:
-    """A column with the same text in every row."""
-    return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [text], safe=False)
+            columns = {name: batch[name] for name in present} | {
+                name: pa.DictionaryArray.from_arrays(np.zeros(len(batch), np.int8), value)
+                for name, value in share.constants.items()
+                if name in names.values()
+            }
+            yield pa.record_batch({pick: columns[name] for pick, name in names.items()})
 
 
 def _plain(kind: pa.DataType) -> bool:
