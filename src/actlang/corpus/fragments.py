@@ -76,7 +76,8 @@ def take_lists(
     """Stretches of a column's items, end to end, as new lists between `offsets`."""
     values = flat(column)
     if isinstance(values, Coded):
-        return lists(offsets, Coded(take_ranges(values.codes, starts, lengths), values.values))
+        labels = pa.concat_arrays([values.values])  # A copy: a view would keep its file in memory.
+        return lists(offsets, Coded(take_ranges(values.codes, starts, lengths), labels))
     return lists(offsets, take_ranges(values, starts, lengths))
 
 
