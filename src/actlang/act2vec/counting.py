@@ -52,9 +52,7 @@ def count(
     [[0, 2], [2, 0]]
     """
     counting = Counting(window, context, given_state, ngram, overlap)
-    corpus = corpus_of(corpus, threads=threads, scheduler=scheduler, _digest=counting.digest)
-    with workers_of(scheduler, threads) as workers:
-        return counting.count(corpus, workers, progress)
+    return counting.count(corpus, threads=threads, scheduler=scheduler, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -87,12 +85,20 @@ class Counting:
         plain = replace(self, seed=0) == Counting(window=self.window)
         return partial(self._count_one, number=0) if plain else None
 
-    def count(self, corpus: Corpus, workers: Workers, progress: bool) -> Counts:
-        """The counts of a whole corpus."""
+    def count(
+        self, source: Corpus | Any, *, threads: int | None = None, scheduler: Scheduler = None,
+        progress: bool,
+    ) -> Counts:  # fmt: skip
+        """The counts of a whole corpus, or of anything that `read` takes."""
+        corpus = corpus_of(source, threads=threads, scheduler=scheduler, _digest=self.digest)
+        with workers_of(scheduler, threads) as workers:
+            return self._count(corpus, workers, progress)
+
+    def _count(self, corpus: Corpus, workers: Workers, progress: bool) -> Counts:
         corpus.require_discrete()
         if self.chance is None and (self.min_count > 1 or self.subsample):
             thinning = replace(self, chance=self._chance(corpus, workers))
-            return thinning.count(corpus, workers, progress)
+            return thinning._count(corpus, workers, progress)
         fields = ["actions"]
         if self.given_state or self.context != "actions":
             fields += ["states", "next_states"]
@@ -111,7 +117,7 @@ class Counting:
         labels, frequencies = corpus.labels, corpus.frequencies()
         if self.ngram > 1:
             tokens = Counting(window=1, ngram=self.ngram, overlap=self.overlap)
-            counts = tokens.count(corpus, workers, False)
+            counts = tokens._count(corpus, workers, False)
             labels, frequencies = counts.labels, counts.frequencies
         chance = chances(frequencies, self.min_count, self.subsample)
         return dict(zip(labels, chance.tolist(), strict=True))

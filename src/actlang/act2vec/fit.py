@@ -11,7 +11,7 @@ from actlang.act2vec.counting import Counting
 from actlang.act2vec.counts import SETTINGS, Counts
 from actlang.act2vec.objective import Objective
 from actlang.act2vec.spectral import Pair, canonical
-from actlang.corpus.corpus import Corpus, corpus_of
+from actlang.corpus.corpus import Corpus
 from actlang.embedding.alignment import aligned, check_alignable
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.factors import Factors
@@ -20,7 +20,7 @@ from actlang.errors import InputError, check_choice, check_float, check_int, che
 from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS
 from actlang.progress import progress_bar
 from actlang.threads import thread_map
-from actlang.workers import Scheduler, workers_of
+from actlang.workers import Scheduler
 
 SOLVERS = {"dense": dense, "sparse": alternating}
 MAX_DENSE_CELLS = 2**26
@@ -79,9 +79,7 @@ def fit(
         if min_count > 1 or subsample:
             raise InputError("These counts are already made, so they cannot be thinned.")
     else:
-        corpus = corpus_of(corpus, threads=threads, scheduler=scheduler, _digest=counting.digest)
-        with workers_of(scheduler, threads) as workers:
-            counts = counting.count(corpus, workers, progress)
+        counts = counting.count(corpus, threads=threads, scheduler=scheduler, progress=progress)
     _check_learnable(counts, dim)
 
     objective = Objective.of(counts.pairs, negatives, counts.symmetric, counts.state_of_context())

@@ -26,7 +26,6 @@ from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_int, check_seed
 from actlang.labels import Label, label_text
 from actlang.progress import progress_bar
-from actlang.workers import workers_of
 
 WIDEST_WINDOW = 5
 DIMS = (2, 4, 8, 16, 32, 64, 128)
@@ -189,8 +188,7 @@ class _Refits:
         settings = self._embedding.settings
         how = {name: settings[name] for name in (*SETTINGS, "min_count", "subsample", "seed")}
         try:
-            with workers_of(None) as workers:
-                counts = Counting(**how, select=select).count(corpus, workers, False)
+            counts = Counting(**how, select=select).count(corpus, progress=False)
             same = {name: settings[name] for name in ("negatives", "l2", "seed")}
             return fit(counts, dim=self._embedding.dim, progress=False, **same)
         except InputError:

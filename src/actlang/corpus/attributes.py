@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from actlang.corpus.coding import Coded
-from actlang.corpus.layout import Layout
+from actlang.corpus.layout import Layout, as_text
 from actlang.limits import MAX_ATTRIBUTES
 from actlang.sql import Connection, literal
 
@@ -29,12 +29,9 @@ def candidates(connection: Connection, layout: Layout) -> dict[str, int]:
     if layout.has_lists or not spare:
         return dict(spare)
 
-    def text(at: int) -> str:
-        return f"nullif(trim(c{at}::VARCHAR), '')"
-
-    ids = [*map(text, layout.roles.get("episode", ())), "''"]
+    ids = [*map(as_text, layout.roles.get("episode", ())), "''"]
     header = literal("+".join(layout.names().get("episode", "-")) + "+")
-    each = ", ".join(f"min({text(at)}) != max({text(at)})" for _, at in spare)
+    each = ", ".join(f"min({as_text(at)}) != max({as_text(at)})" for _, at in spare)
     varies = connection.execute(f"""
         SELECT bool_or(COLUMNS(*)) FROM (
             SELECT {each} FROM (SELECT *, {" || '+' || ".join(ids)} AS id FROM {table.scan}

@@ -156,7 +156,7 @@ class Corpus:
 
     def keep_events(self, keep: np.ndarray) -> Corpus:
         """The events where the boolean array `keep` is true. Labels and episodes all stay."""
-        offsets = np.concatenate([[0], np.cumsum(keep)])[self.offsets]
+        offsets = running(keep)[self.offsets]
         kept: dict[str, Any] = {name: values[keep] for name, values in self._per_event().items()}
         return replace(self, offsets=offsets, **kept)
 
@@ -270,11 +270,11 @@ def check_rewards(offsets: np.ndarray, bounds: np.ndarray) -> None:
         raise InputError("Each episode needs one reward for each action.")
 
 
-def state_rows(offsets: np.ndarray, bounds: np.ndarray) -> dict[str, np.ndarray]:
+def state_rows(offsets: np.ndarray, bounds: np.ndarray) -> dict[str, np.ndarray | slice]:
     """Where the events' "states" and "next_states" are, in lists of states between `bounds`."""
-    lengths = np.diff(offsets)
     if np.array_equal(bounds, offsets):
-        return {"states": np.arange(offsets[-1])}
+        return {"states": slice(None)}
+    lengths = np.diff(offsets)
     if not np.array_equal(np.diff(bounds), lengths + 1):
         raise InputError("Every episode needs one state for each action, or all one more.")
     at = np.arange(offsets[-1]) + np.repeat(np.arange(len(lengths)), lengths)

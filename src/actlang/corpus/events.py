@@ -43,15 +43,13 @@ def read_events(
     connect: Connect, share: Share, options: Options, all_times: bool
 ) -> Iterator[Found]:
     """Unless `all_times` is set, Parquet rows that are in order keep only their outer times."""
-    first_row = share.first_row
-    for rows in scan(connect, share):
+    for first_row, rows in scan(connect, share):
         staged = stage(connect, rows, share, options, first_row)
         notes = Counter(skipped=staged.skipped)
         if len(staged.rows):
             yield _fragments(connect, staged, share, options, first_row, notes, all_times)
         else:
             yield Found(None, notes)
-        first_row += len(rows)
 
 
 def _fragments(
@@ -134,8 +132,6 @@ def _times(
 ) -> dict[str, Readings]:
     def read(at: int, time_format: str | None = None) -> Readings:
         column = staged.rows[layout.time_pick(at)]
-        if column.null_count:
-            raise InputError("A time is blank.")
         return readings(connect, column, layout.table.columns[at], time_format)
 
     found = {
@@ -143,6 +139,8 @@ def _times(
         for n, at in enumerate(layout.roles.get("time", ()))
     }
     for at in layout.suspects:
+        if staged.rows[layout.time_pick(at)].null_count:
+            continue
         with suppress(InputError):  # Then it is no time, and cannot contradict the order.
             found[f"suspect {layout.table.columns[at]}"] = read(at)
     return found

@@ -61,7 +61,9 @@ def single(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def take_events(values: Coded | np.ndarray, events: np.ndarray | None) -> Coded | np.ndarray:
+def take_events(
+    values: Coded | np.ndarray, events: np.ndarray | slice | None
+) -> Coded | np.ndarray:
     """The values of some events; all of them for None."""
     if events is None:
         return values

@@ -80,7 +80,12 @@ class Layout:
 
     def time_pick(self, at: int) -> str:
         """SQL for a column that `times.readings` can read."""
-        return f"nullif(trim(c{at}::VARCHAR), '')" if self.table.is_text(at) else f"c{at}"
+        return as_text(at) if self.table.is_text(at) else f"c{at}"
+
+
+def as_text(at: int) -> str:
+    """SQL for a column as trimmed text, with blank cells as NULL."""
+    return f"nullif(trim(c{at}::VARCHAR), '')"
 
 
 def find_layout(connection: Connection, table: Table, options: Options) -> Layout:

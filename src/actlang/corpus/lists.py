@@ -33,10 +33,8 @@ def check_lists(layout: Layout, options: Options) -> None:
 
 def read_lists(connect: Connect, share: Share) -> Iterator[Found]:
     """The lists are already in order. Lists of states and rewards may stand beside them."""
-    first_row = share.first_row
-    for rows in scan(connect, share):
+    for first_row, rows in scan(connect, share):
         yield Found(_episodes(connect, rows, share, first_row), Counter())
-        first_row += len(rows)
 
 
 def _episodes(connect: Connect, rows: pa.Table, share: Share, first_row: int) -> pa.Table:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
+from actlang.corpus.kernels import running
 from actlang.errors import InputError, check_int
 from actlang.limits import MAX_SEQUENCE
 
@@ -25,7 +26,7 @@ def ngrams(corpus: Corpus, k: int, *, overlap: bool = False) -> Corpus:
     stride = 1 if overlap else k
     firsts = (corpus.offsets[:-1, None] + np.arange(stride)).ravel()
     lengths = np.maximum((np.repeat(corpus.offsets[1:], stride) - k - firsts) // stride + 1, 0)
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    offsets = running(lengths)
     if offsets[-1] == 0:
         raise too_short(k)
     starts = np.repeat(firsts - stride * offsets[:-1], lengths) + stride * np.arange(offsets[-1])

@@ -18,7 +18,7 @@ from actlang.corpus.jsonl import read_json
 from actlang.corpus.large import edited
 from actlang.corpus.offline import read_minari
 from actlang.corpus.paths import expand, suffix
-from actlang.corpus.planning import Plan
+from actlang.corpus.planning import PARQUET, Plan
 from actlang.corpus.sessions import Gap, no_times, parse_gap
 from actlang.corpus.starcraft import REPLAY, read_replays
 from actlang.corpus.table import Table, frame_table, parquet_table, reading
@@ -34,8 +34,7 @@ READERS: dict[str, Callable[[Connection, Path, Options], Table | Corpus | None]]
     ".csv": delimited_table,
     ".tsv": delimited_table,
     ".tab": delimited_table,
-    ".parquet": parquet_table,
-    ".pq": parquet_table,
+    **dict.fromkeys(PARQUET, parquet_table),
     ".jsonl": read_json,
     ".ndjson": read_json,
     ".json": read_json,

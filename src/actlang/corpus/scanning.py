@@ -79,20 +79,20 @@ def parquet_shares(whole: Share, metadata: pq.FileMetaData) -> list[Share] | Non
     ]
 
 
-def scan(connect: Connect, share: Share) -> Iterator[pa.Table]:
-    """Consecutive rows of the layout's `picks`, each column named by its SQL."""
+def scan(connect: Connect, share: Share) -> Iterator[tuple[int, pa.Table]]:
+    """Each piece's first row in the source, and its columns: the layout's `picks`, by their SQL."""
     assert share.layout is not None
     read = _by_duckdb(connect, share.layout) if share.groups is None else _by_arrow(share)
     held: list[pa.RecordBatch] = []
-    rows = size = 0
+    first_row, rows, size = share.first_row, 0, 0
     for batch in read:
         held += [batch] * (len(batch) > 0)
         rows, size = rows + len(batch), size + batch.get_total_buffer_size()
         if rows >= PIECE_ROWS or size >= PIECE_BYTES * (1 if share.groups is None else 2):
-            yield pa.Table.from_batches(held)
-            held, rows, size = [], 0, 0
+            yield first_row, pa.Table.from_batches(held)
+            held, first_row, rows, size = [], first_row + rows, 0, 0
     if held:
-        yield pa.Table.from_batches(held)
+        yield first_row, pa.Table.from_batches(held)
 
 
 def _by_duckdb(connect: Connect, layout: Layout) -> Iterable[pa.RecordBatch]:

@@ -110,7 +110,7 @@ def divide(pieces: list[Piece], context: Context) -> Sorted:
             spans = _among(names, repeated)
             if piece.fragments > len(table):
                 every = piece.keys.read()["key"].to_numpy() >> SIZE_BITS
-                if _count_among(every, repeated) > spans.sum():
+                if _among(every, repeated).sum() > spans.sum():
                     raise NotWhole
             leaves = leaves | spans
             if (rows := np.flatnonzero(leaves)).size:
@@ -136,12 +136,6 @@ def _among(names: np.ndarray, repeated: np.ndarray) -> np.ndarray:
     places = np.searchsorted(repeated, names[order])
     found[order] = repeated[places] == names[order]
     return found
-
-
-def _count_among(names: np.ndarray, repeated: np.ndarray) -> int:
-    """Both are in order, and neither has a value twice."""
-    few, many = sorted((names, repeated), key=len)
-    return int(np.count_nonzero(many[np.searchsorted(many, few).clip(max=len(many) - 1)] == few))
 
 
 def _send(

@@ -106,6 +106,11 @@ def blank(space: Any) -> Any:
     return np.zeros(space.shape, space.dtype)
 
 
+def misfit(observation: Any, space: spaces.Space) -> InputError:
+    """The error for a value that is neither an observation of `space` nor a batch of them."""
+    return InputError(f"{observation!r:.200} is not an observation of {space}.")
+
+
 class Observations:
     """A Discrete observation as its number from zero; any other as one flat vector."""
 
@@ -166,9 +171,7 @@ class Observations:
             if plain.shape[1:] != (() if self.discrete else (self.size,)):
                 raise ValueError("wrong shape")
         except (LookupError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{observation!r:.200} is not an observation of {self.space}."
-            ) from error
+            raise misfit(observation, self.space) from error
         return plain, single
 
 

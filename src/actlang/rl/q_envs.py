@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from actlang.errors import InputError
 from actlang.gym.choices import Choices
-from actlang.gym.spaces import Observations, describe
+from actlang.gym.spaces import Observations, describe, misfit
 from actlang.rl.q_networks import has_image, parts
 
 
@@ -54,9 +54,7 @@ class Inputs:
             if not single and array.shape[1:] != self.given.shape:
                 raise ValueError("wrong shape")
         except (LookupError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{observation!r:.200} is not an observation of {self.given}."
-            ) from error
+            raise misfit(observation, self.given) from error
         return array[None] if single else array, single
 
 
