@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from actlang import Embedding
-from actlang.rl.decoders import make_decoder
+from actlang.rl.latent.decoders import make_decoder
 from actlang.rl.runtime import one_thread
 
 ACTIONS, DIM, BATCH, BATCHES = 10**6, 16, 16, 60

@@ -13,7 +13,7 @@ from stable_baselines3 import DQN
 
 import actlang
 from actlang import rl
-from actlang.rl.q_networks import Features
+from actlang.rl.dqn.networks import Features
 from actlang.rl.runtime import one_thread
 
 TURNS = 5

@@ -19,12 +19,12 @@ EVENTS = 1_000_000
 VOCABULARIES = (30, 550, 20_000)
 PROJECT = """
 import sys, time, actlang
-from actlang.analysis import layout
+from actlang.analysis import maps
 embedding = actlang.load(sys.argv[1])
-rows = layout.by_importance(embedding, 0)
+rows = maps.by_importance(embedding, 0)
 clock = getattr(time, sys.argv[2])
 start = clock()
-layout.place(embedding, rows, 0)
+maps.place(embedding, rows, 0)
 print(clock() - start)
 """
 

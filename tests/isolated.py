@@ -12,7 +12,7 @@ from actlang.cli import main
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload([
     "pytest", "gymnasium", "torch._dynamo", "matplotlib.figure", "sklearn.manifold", "actlang.rl",
-    "actlang.cli", "actlang.corpus.read", "actlang.analysis.report",
+    "actlang.cli", "actlang.corpus.read", "actlang.analysis.report.page",
 ])  # fmt: skip
 TIMEOUT = 120
 

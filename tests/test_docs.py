@@ -14,7 +14,7 @@ import pytest
 
 from actlang import rl
 from actlang.corpus import quickdraw
-from actlang.rl import warm_start
+from actlang.rl.latent import warm_start
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

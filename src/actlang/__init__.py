@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from actlang.act2vec.fit import fit as fit
     from actlang.act2vec.scoring import loss as loss
     from actlang.analysis.evaluation import evaluate as evaluate
-    from actlang.analysis.report import report as report
+    from actlang.analysis.report.page import report as report
     from actlang.corpus.corpus import Corpus as Corpus
     from actlang.corpus.ngrams import ngrams as ngrams
     from actlang.corpus.quickdraw import read_quickdraw as read_quickdraw
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from actlang.corpus.summary import summarize as summarize
     from actlang.embedding.embedding import Embedding as Embedding
     from actlang.embedding.storage import load as load
-    from actlang.gym.collection import collect as collect
+    from actlang.explore.collection import collect as collect
     from actlang.gym.history import ActionHistory as ActionHistory
     from actlang.gym.kexp import KExp as KExp
     from actlang.gym.macro import MacroActions as MacroActions
@@ -38,7 +38,7 @@ _HOMES = {
     "KExp": "gym.kexp",
     "MacroActions": "gym.macro",
     "MergedActions": "gym.merging",
-    "collect": "gym.collection",
+    "collect": "explore.collection",
     "count": "act2vec.counting",
     "evaluate": "analysis.evaluation",
     "extend": "act2vec.extension",
@@ -48,7 +48,7 @@ _HOMES = {
     "ngrams": "corpus.ngrams",
     "read": "corpus.read",
     "read_quickdraw": "corpus.quickdraw",
-    "report": "analysis.report",
+    "report": "analysis.report.page",
     "summarize": "corpus.summary",
 }
 _register_environments()

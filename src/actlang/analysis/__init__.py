@@ -1,6 +1,6 @@
 """Answers from a log: evaluation, explanations, episodes, comparisons and maps.
 
-`actlang.evaluate` and `actlang.report` live here too, in the modules `evaluation` and `report`.
+`actlang.evaluate` and `actlang.report` live here too, in `evaluation` and `report.page`.
 """
 
 from actlang.analysis.comparison import Comparison, compare

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import special
 
 from actlang.analysis.usage import as_corpus, totals
-from actlang.corpus.columns import matching
 from actlang.corpus.corpus import Corpus
+from actlang.corpus.schema.columns import matching
 from actlang.display import html_table
 from actlang.errors import InputError, check_int, listing, suggestion
 from actlang.labels import label_text

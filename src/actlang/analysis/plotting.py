@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from actlang.analysis import layout
+from actlang.analysis import maps
 from actlang.embedding.embedding import Embedding
 from actlang.errors import check_int, check_seed, require
 from actlang.labels import label_text
@@ -29,15 +29,15 @@ def plot(
     check_int("names", names, 0)
     if ax is None:
         _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=(9, 7), layout="constrained")
-    rows = layout.by_importance(embedding, check_seed(seed))
-    points, _ = layout.place(embedding, rows, seed)
+    rows = maps.by_importance(embedding, check_seed(seed))
+    points, _ = maps.place(embedding, rows, seed)
     if labels is None:
-        colours = layout.cluster_colours(embedding, rows, seed)
+        colours = maps.cluster_colours(embedding, rows, seed)
     else:
-        colours = layout.kind_colours(embedding, rows, labels)
+        colours = maps.kind_colours(embedding, rows, labels)
 
     size = np.clip(8000 / len(rows), 2, 40)
-    groups = [*zip(colours.names, layout.PALETTE, strict=False), (colours.rest, layout.NEUTRAL)]
+    groups = [*zip(colours.names, maps.PALETTE, strict=False), (colours.rest, maps.NEUTRAL)]
     codes = np.where(colours.codes < 0, len(colours.names), colours.codes)
     drawn = [
         (ax.scatter(*points[codes == code].T, s=size, c=colour, linewidths=0), _short(name))

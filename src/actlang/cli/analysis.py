@@ -9,7 +9,7 @@ from typer import Option
 import actlang
 from actlang.cli.options import Json, Log, Seed, is_saved, reads_log
 from actlang.cli.output import emit, summary_lines
-from actlang.corpus.paths import check_output
+from actlang.corpus.formats.paths import check_output
 from actlang.display import headed
 
 ModelOption = Annotated[

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import actlang
 from actlang.cli.options import Json, Model
 from actlang.cli.output import emit
-from actlang.corpus.paths import check_output
+from actlang.corpus.formats.paths import check_output
 from actlang.limits import MIN_EVENTS
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import actlang
-from actlang.corpus.paths import check_output, suffix
+from actlang.corpus.formats.paths import check_output, suffix
 from actlang.errors import InputError
 
 if TYPE_CHECKING:

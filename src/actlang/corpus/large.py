@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from actlang.corpus import fragments
+from actlang.corpus._engine import fragments
+from actlang.corpus._engine.fragments import offsets_of, take_lists
+from actlang.corpus._engine.parts import Contents, Part, Surveyed, Totals, lists_of, surveyed
+from actlang.corpus._engine.scratch import Scratch, keep
 from actlang.corpus.corpus import Corpus, Portion
-from actlang.corpus.fragments import offsets_of, take_lists
 from actlang.corpus.kernels import running
-from actlang.corpus.parts import Contents, Part, Surveyed, Totals, lists_of, surveyed
 from actlang.corpus.sampling import Sampler
-from actlang.corpus.scratch import Scratch, keep
 from actlang.corpus.survey import Survey
 from actlang.errors import InputError
 from actlang.limits import IN_MEMORY_EVENTS, MAX_LOADED_EVENTS, SAMPLE_EVENTS

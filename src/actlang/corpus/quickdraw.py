@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.paths import expand, open_bytes, open_text, suffix
+from actlang.corpus.formats.paths import expand, open_bytes, open_text, suffix
 from actlang.corpus.strokes import STROKES, to_strokes
 from actlang.errors import InputError, check_choice, check_int
 from actlang.files import PathLike, as_path, atomic, make_folder

@@ -8,22 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from actlang.corpus.columns import Names, Options
+from actlang.corpus._engine.digests import Digest
+from actlang.corpus._engine.gathering import gather
+from actlang.corpus._engine.planning import PARQUET, Plan
+from actlang.corpus._engine.sessions import Gap, no_times, parse_gap
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.delimited import delimited_table
-from actlang.corpus.digests import Digest
 from actlang.corpus.edit import collapse_repeats, concatenate, drop_actions
-from actlang.corpus.gathering import gather
-from actlang.corpus.jsonl import read_json
+from actlang.corpus.formats.csv import delimited_table
+from actlang.corpus.formats.json import read_json
+from actlang.corpus.formats.minari import read_minari
+from actlang.corpus.formats.paths import expand, suffix
+from actlang.corpus.formats.starcraft import REPLAY, read_replays
+from actlang.corpus.formats.table import Table, frame_table, parquet_table, reading
+from actlang.corpus.formats.text import text_table
+from actlang.corpus.formats.xes import read_xes
 from actlang.corpus.large import edited
-from actlang.corpus.offline import read_minari
-from actlang.corpus.paths import expand, suffix
-from actlang.corpus.planning import PARQUET, Plan
-from actlang.corpus.sessions import Gap, no_times, parse_gap
-from actlang.corpus.starcraft import REPLAY, read_replays
-from actlang.corpus.table import Table, frame_table, parquet_table, reading
-from actlang.corpus.text import text_table
-from actlang.corpus.xes import read_xes
+from actlang.corpus.schema.columns import Names, Options
 from actlang.errors import InputError, listing
 from actlang.labels import several
 from actlang.progress import progress_bar

@@ -1,1 +1,1 @@
-"""Gymnasium without torch: collection, wrappers, exploration and built-in environments."""
+"""Spaces, wrappers and built-in environments for Gymnasium. Nothing here imports torch."""

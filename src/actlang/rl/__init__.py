@@ -5,9 +5,9 @@ from actlang.errors import require
 require("stable_baselines3", "rl")
 
 from actlang.rl.agent import Agent, load  # noqa: E402
-from actlang.rl.dqn import EmbeddingDQN  # noqa: E402
-from actlang.rl.joint import JointModel, fit_joint  # noqa: E402
-from actlang.rl.latent import LatentAgent  # noqa: E402
+from actlang.rl.dqn.agent import EmbeddingDQN  # noqa: E402
+from actlang.rl.joint.fit import JointModel, fit_joint  # noqa: E402
+from actlang.rl.latent.agent import LatentAgent  # noqa: E402
 from actlang.rl.training import train  # noqa: E402
 
 __all__ = ["Agent", "EmbeddingDQN", "JointModel", "LatentAgent", "fit_joint", "load", "train"]

@@ -25,8 +25,8 @@ from actlang.files import PathLike, check_writable
 from actlang.gym.making import MakeEnv, candidate_mask, make, make_several
 from actlang.gym.spaces import blank, describe, rebuild
 from actlang.progress import progress_bar
-from actlang.rl.decoders import as_features
-from actlang.rl.joint import fit_joint
+from actlang.rl.joint.fit import fit_joint
+from actlang.rl.latent.decoders import as_features
 from actlang.rl.weights import no_larger_than, pack_weights, restore_weights
 
 CHECKPOINT_SECONDS = 60

@@ -12,17 +12,17 @@ from actlang.act2vec.fit import fit
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_choice, check_int
+from actlang.explore.collection import collect
 from actlang.files import PathLike, check_writable
-from actlang.gym.collection import collect
 from actlang.gym.curves import finished_episodes
 from actlang.gym.making import MakeEnv, make, mask_source
 from actlang.gym.spaces import Actions
 from actlang.rl.agent import Agent, load
-from actlang.rl.decoders import MAX_CATALOGUE, as_features
-from actlang.rl.dqn import EmbeddingDQN
-from actlang.rl.joint import MIN_TRANSITIONS, JointModel, fit_joint
-from actlang.rl.latent import ALGORITHMS, OFF_POLICY, LatentAgent
-from actlang.rl.q_networks import has_image
+from actlang.rl.dqn.agent import EmbeddingDQN
+from actlang.rl.dqn.networks import has_image
+from actlang.rl.joint.fit import MIN_TRANSITIONS, JointModel, fit_joint
+from actlang.rl.latent.agent import ALGORITHMS, OFF_POLICY, LatentAgent
+from actlang.rl.latent.decoders import MAX_CATALOGUE, as_features
 from actlang.rl.runtime import check_device
 
 METHODS = ("auto", "latent", "direct", "wolpertinger", "dqn")

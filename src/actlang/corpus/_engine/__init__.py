@@ -1,0 +1,1 @@
+"""The private engine that turns tables of any size into episodes."""

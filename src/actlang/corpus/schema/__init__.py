@@ -1,0 +1,1 @@
+"""Which column of a table holds what, and how its values are understood."""

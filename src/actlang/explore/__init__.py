@@ -1,0 +1,1 @@
+"""Collecting transitions from an environment. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""The agent that learns the values of actions through their vectors."""

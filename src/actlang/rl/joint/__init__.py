@@ -1,0 +1,1 @@
+"""The joint model, which learns vectors of states and actions from transitions."""

@@ -1,0 +1,1 @@
+"""The agent whose policy outputs a point among the actions' vectors."""
