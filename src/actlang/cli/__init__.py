@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from actlang.cli import analysis, demo, logs, models, record, train
+from actlang.cli import analysis, demo, logs, models, record, report, train
 from actlang.cli.output import printable
 from actlang.errors import InputError
 
@@ -21,8 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    logs.inspect, logs.count, logs.fit, models.similar, *analysis.COMMANDS, models.export,
-    train.train, record.record, demo.demo,
+    logs.inspect, logs.count, logs.fit, models.similar, *report.COMMANDS, *analysis.COMMANDS,
+    models.export, train.train, record.record, demo.demo,
 ):  # fmt: skip
     app.command()(command)
 
