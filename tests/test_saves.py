@@ -65,6 +65,12 @@ WRITERS = {
     "played.txt": lambda path: command("record", "-o", path, "--scripted", 3),
     "binary/square.bin": download,
 }
+EARLIER_OUTPUTS = {
+    "fitted.actlang": lambda path: vectors(2).save(path),
+    "vectors.txt": lambda path: vectors(2).export(path),
+    "vectors.parquet": lambda path: vectors(2).export(path),
+}
+"""A command replaces only a file of the kind that it writes."""
 NEVER_REPLACED = ("played.txt", "binary/square.bin")
 
 
@@ -96,6 +102,8 @@ def contents(folder):
 def earlier(name, tmp_path, write):
     for one in PROJECTOR if name in PROJECTOR else [name] * (name not in NEVER_REPLACED):
         write(f"out/{one}", "earlier")
+    if name in EARLIER_OUTPUTS:
+        EARLIER_OUTPUTS[name](tmp_path / "out" / name)
     (tmp_path / "out").mkdir(exist_ok=True)
     return contents(tmp_path / "out")
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from tokenize import TokenError
@@ -16,18 +18,30 @@ from actlang.errors import InputError
 from actlang.files import PathLike, as_path, atomic
 from actlang.limits import MAX_FILE_HEADER_BYTES, MAX_NESTING
 
-VERSION = 1
+VERSION = 2
+"""The format version that is written. Every earlier version can be opened."""
 HEADER = "actlang.json"
 KINDS = {
     "embedding": "an embedding, which actlang.load opens",
     "agent": "an agent, which actlang.rl.load opens",
+    "predictor": "a predictor, which actlang.load opens",
     "counts": "counts, which actlang.Counts.load opens and `actlang fit` makes a model of",
 }
 Arrays = dict[str, np.ndarray]
 DAMAGE = (
-    zipfile.BadZipFile, ArithmeticError, AssertionError, AttributeError, EOFError, LookupError,
-    RuntimeError, SyntaxError, TokenError, TypeError, ValueError,
-)  # fmt: skip
+    zipfile.BadZipFile,
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    ValueError,
+)
+"""The errors that reading or using a damaged file can raise."""
 
 
 def write_archive(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Arrays) -> None:
@@ -49,7 +63,10 @@ def write_archive(path: PathLike, kind: str, header: Mapping[str, Any], arrays: 
 
 @contextmanager
 def open_archive(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Yield the header and the arrays. A fault met while using them is reported as damage."""
+    """Yield the header and the arrays. A fault met while using them is reported as damage.
+
+    `header["version"]` is the file's format version, for a loader that migrates older files.
+    """
     file = as_path(path)
     try:
         with zipfile.ZipFile(file) as archive:
@@ -86,6 +103,16 @@ def open_archive(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], Ar
         raise InputError(
             f"{path} is truncated, damaged or not an actlang file ({cause})."
         ) from error
+
+
+def saved_kind(path: PathLike) -> str | None:
+    """What one of actlang's own files holds, such as "counts". None for any other file."""
+    try:
+        with zipfile.ZipFile(as_path(path)) as archive, archive.open(HEADER) as header:
+            found = re.match(rb'{"kind": "(\w+)"', header.read(100))  # It is written first.
+    except (OSError, zlib.error, *DAMAGE):
+        return None
+    return found[1].decode() if found else None
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:

@@ -8,7 +8,7 @@ from typer import Option
 import actlang
 from actlang.cli.options import Json, Log, Seed, reads_log
 from actlang.cli.output import emit, summary_lines
-from actlang.corpus.formats.paths import check_output
+from actlang.outputs import check_output
 
 if TYPE_CHECKING:
     from actlang import Corpus, Counts
@@ -84,7 +84,8 @@ def fit(
     )
     earlier = None if align is None else actlang.load(align)
     size = _given(dim=earlier and earlier.dim) | _given(dim=dim)
-    check_output(output, saved := log.take_counts())
+    check_output(output, "embedding", log.files())
+    saved = log.take_counts()
     counts = _earlier(saved, how)
     thinning: dict[str, Any] = {"min_count": min_count, "subsample": subsample}
     counting = (how if counts is None else counts.settings) | thinning

@@ -8,8 +8,8 @@ from typer import Argument, Option
 import actlang
 from actlang.cli.options import Json, Model
 from actlang.cli.output import emit
-from actlang.corpus.formats.paths import check_output
 from actlang.limits import MIN_EVENTS
+from actlang.outputs import check_output
 
 
 def similar(
@@ -60,7 +60,7 @@ def export(
     """Write a model's vectors for other tools."""
     embedding = actlang.load(model)
     if output.is_file():
-        check_output(output, [model])
+        check_output(output, None, [model])
     embedding.export(output, format)
     result = {"path": str(output), "labels": len(embedding), "dim": embedding.dim}
     emit(result, [f"Wrote {len(embedding):,} vectors to {output}"], as_json)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import actlang
-from actlang.corpus.formats.paths import check_output, suffix
+from actlang.corpus.formats.paths import suffix
 from actlang.errors import InputError
+from actlang.outputs import check_output
 
 if TYPE_CHECKING:
     from actlang import Corpus
@@ -84,12 +85,16 @@ class Log:
             self.sources = [str(file) for file in files if file not in saved]
         return saved
 
+    def files(self) -> list[Path]:
+        """The files that the log is read from."""
+        from actlang.corpus.read import files_of
+
+        return files_of(self.sources)
+
     def read(self, *, output: Path | None = None, digest: Any = None) -> "Corpus":
         """Read the log, after making sure that `output` can be written and is no part of it."""
         if output is not None:
-            from actlang.corpus.read import files_of
-
-            check_output(output, files_of(self.sources))
+            check_output(output, None, self.files())
         return actlang.read(self.sources, **self.options, **self.workers, _digest=digest)
 
 

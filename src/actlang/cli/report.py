@@ -8,8 +8,8 @@ from typer import Option
 import actlang
 from actlang.cli.options import Json, Log, Seed, is_saved, reads_log
 from actlang.cli.output import emit, summary_lines
-from actlang.corpus.formats.paths import check_output
 from actlang.display import headed
+from actlang.outputs import check_output
 
 ModelOption = Annotated[
     Path | None, Option("--model", help="A file from `actlang fit`. [default: fit one]")
@@ -47,7 +47,7 @@ def report(
         model, corpus = Path(log.sources[0]), None
     else:
         corpus = log.read(output=output)
-    check_output(output, filter(None, [model]))
+    check_output(output, "report", filter(None, [model]))
     page = actlang.report(corpus, _load(model), output, labels=labels, seed=seed)
     result: dict[str, object] = {"path": str(output)}
     lines = []

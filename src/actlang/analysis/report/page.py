@@ -17,11 +17,11 @@ from actlang.analysis.evaluation import Evaluation, evaluate, is_act2vec
 from actlang.analysis.report.content import Content
 from actlang.analysis.usage import as_corpus
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.formats.paths import check_output
 from actlang.corpus.summary import summarize, summary_rows
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_seed
 from actlang.files import PathLike, atomic
+from actlang.outputs import check_output
 
 ALONE = (
     "These are vectors without their log.",
@@ -69,7 +69,7 @@ def report(
     if path is not None:
         files = [] if corpus is None else corpus.source.get("files", [])
         files = [*files, labels] if isinstance(labels, str | os.PathLike) else files
-        check_output(Path(path), map(Path, files))
+        check_output(path, None, files)
     embedding = fit(corpus, seed=seed) if embedding is None else embedding
 
     found = own = None

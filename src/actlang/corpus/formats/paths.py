@@ -7,12 +7,12 @@ import glob
 import gzip
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import IO, cast
 
 from actlang.errors import InputError
-from actlang.files import PathLike, as_path, check_writable
+from actlang.files import PathLike, as_path
 
 
 def suffix(path: Path) -> str:
@@ -41,14 +41,6 @@ def expand(source: PathLike, suffixes: Collection[str]) -> list[Path]:
     if not files:
         raise InputError(f"No log file found at {str(source)!r}.")
     return files
-
-
-def check_output(output: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
-    check_writable(output)
-    output, inputs = as_path(output), map(as_path, inputs)
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"The output {output} is also an input, and would be overwritten.")
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
