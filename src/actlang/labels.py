@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,8 +14,47 @@ from actlang.limits import MAX_LABEL_NESTING
 Label: TypeAlias = "str | int | tuple[Label, ...]"
 
 
+class Named:
+    """An id that has a title. Like a member of an enum, it equals its id and prints its title.
+
+    >>> film = named(7, "Heat")
+    >>> film == 7, str(film), film.id
+    (True, 'Heat', 7)
+    """
+
+    id: str | int
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __format__(self, spec: str) -> str:
+        return format(self.name, spec)
+
+    def __repr__(self) -> str:
+        return f"{self.name!r} ({self.id})"
+
+
+class _NamedText(Named, str):
+    pass
+
+
+class _NamedNumber(Named, int):
+    pass
+
+
+def named(label: str | int, name: str) -> str | int:
+    """Give a label a title, in place of any that it has."""
+    plain = label.id if isinstance(label, Named) else label
+    result = _NamedText(plain) if isinstance(plain, str) else _NamedNumber(plain)
+    result.id, result.name = plain, name
+    return result
+
+
 def as_label(value: object, depth: int = 0) -> Label:
     """Turn NumPy scalars, lists and arrays into plain text, integers and tuples."""
+    if isinstance(value, _NamedText | _NamedNumber):
+        return value
     if isinstance(value, str):
         return str(value)
     if isinstance(value, int | np.integer | np.bool_):
@@ -29,8 +68,14 @@ def as_label(value: object, depth: int = 0) -> Label:
     raise InputError(f"A label is text, a whole number or a tuple of those, not {value!r:.80}.")
 
 
+def as_labels(values: Iterable[Any]) -> tuple[Label, ...]:
+    """Apply `as_label` to each of several values."""
+    listed: Iterable[Any] = several(values)
+    return tuple(value if type(value) in (str, int) else as_label(value) for value in listed)
+
+
 def label_text(label: Label) -> str:
-    """How a label is printed, exported and typed on the command line.
+    """Spell a label for a person to read: by its title if it has one, and else by its id.
 
     >>> label_text(("left", 3))
     'left+3'
@@ -38,8 +83,15 @@ def label_text(label: Label) -> str:
     return "+".join(map(label_text, label)) if isinstance(label, tuple) else str(label)
 
 
+def id_text(label: Label) -> str:
+    """Spell a label as the log does, whether or not it has a title."""
+    if isinstance(label, tuple):
+        return "+".join(map(id_text, label))
+    return str(label.id if isinstance(label, Named) else label)
+
+
 class LabelIndex:
-    """Finds rows by label. An exact match wins; failing that, equal text does (3 finds "3")."""
+    """Finds rows by label. An exact match wins, then equal text (3 finds "3"), then a title."""
 
     def __init__(self, labels: Sequence[Label]) -> None:
         self._labels = labels
@@ -47,20 +99,23 @@ class LabelIndex:
 
     @cached_property
     def _by_text(self) -> dict[str, int]:
+        return self._spelled_by(label_text) | self._spelled_by(id_text)
+
+    def _spelled_by(self, spell: Callable[[Label], str]) -> dict[str, int]:
+        """Map each spelling to its row, or to -1 if several labels share it."""
         rows: dict[str, int] = {}
-        for row, label in enumerate(self._labels):
-            text = label_text(label)
+        for row, text in enumerate(map(spell, self._labels)):
             rows[text] = -1 if text in rows else row
         return rows
 
     def find(self, label: object) -> int:
-        """The label's row, or -1."""
+        """Return the label's row, or -1 if it is unknown."""
         plain = as_label(label)
         row = self._exact.get(plain)
-        return self._by_text.get(label_text(plain), -1) if row is None else row
+        return self._by_text.get(id_text(plain), -1) if row is None else row
 
     def row(self, label: object) -> int:
-        """The label's row; an unknown label is an error that suggests close ones."""
+        """Return the label's row. An unknown label is an error that suggests close ones."""
         row = self.find(label)
         if row < 0:
             hint = suggestion(label_text(as_label(label)), self._by_text)
@@ -68,7 +123,7 @@ class LabelIndex:
         return row
 
     def rows(self, labels: Iterable[object]) -> np.ndarray:
-        """The row of each label."""
+        """Return the row of each label."""
         return np.fromiter(map(self.row, several(labels)), np.int64)
 
 
@@ -80,7 +135,7 @@ def several(labels: Iterable[object]) -> Iterable[object]:
 
 
 def merge_labels(lists: Iterable[Sequence[Label]]) -> tuple[tuple[Label, ...], list[np.ndarray]]:
-    """The union in order of first appearance, and where each list's labels stand in it."""
+    """Return the union, in order of first appearance, and the rows of each list's labels in it."""
     rows: dict[Label, int] = {}
     codes = [
         np.array([rows.setdefault(label, len(rows)) for label in labels], np.int32)

@@ -18,6 +18,7 @@ from actlang.embedding.factors import Factors
 from actlang.embedding.search import unit
 from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
 from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS
+from actlang.names import Names, with_names
 from actlang.progress import progress_bar
 from actlang.threads import thread_map
 from actlang.workers import Scheduler
@@ -43,6 +44,7 @@ def fit(
     solver: str = "auto",
     iterations: int | None = None,
     align: Embedding | None = None,
+    names: Names | None = None,
     threads: int | None = None,
     scheduler: Scheduler = None,
     progress: bool = True,
@@ -60,6 +62,7 @@ def fit(
         l2: The penalty on the vectors. None chooses it from the data.
         solver, iterations: "dense" or "sparse", and its most steps. By default the data decides.
         align: An earlier embedding of the same `dim`, whose coordinates the result takes.
+        names: Titles for the actions: a mapping from id to title, or a CSV file of the two.
         threads: None uses every core. The result does not depend on it.
         scheduler: Read and count on a Dask cluster: its address, or a client.
     """
@@ -81,6 +84,7 @@ def fit(
     else:
         counts = counting.count(corpus, threads=threads, scheduler=scheduler, progress=progress)
     _check_learnable(counts, dim)
+    labels = counts.labels if names is None else with_names(counts.labels, names)
 
     objective = Objective.of(counts.pairs, negatives, counts.symmetric, counts.state_of_context())
     solver = _choose_solver(objective, solver)
@@ -106,7 +110,7 @@ def fit(
     offset, common = float(objective.offset), _common_direction(actions)
     factors = Factors(actions, contexts, counts.context_labels, offset, common)
     embedding = Embedding(
-        counts.labels, factors.vectors_of(actions), frequencies=counts.frequencies, factors=factors,
+        labels, factors.vectors_of(actions), frequencies=counts.frequencies, factors=factors,
         settings=settings,
     )  # fmt: skip
     return embedding if align is None else aligned(embedding, align)

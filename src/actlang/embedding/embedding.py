@@ -7,19 +7,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from actlang.display import html_table
+from actlang.display import Rows, frame, html_table
 from actlang.embedding import geometry
 from actlang.embedding.factors import Factors
 from actlang.embedding.search import Neighbours, unit
 from actlang.errors import InputError, check_choice, check_int, check_seed
 from actlang.files import PathLike
-from actlang.labels import Label, LabelIndex, as_label, label_text, several
+from actlang.labels import Label, LabelIndex, as_labels, label_text, several
 from actlang.limits import MAX_DIM, MAX_NUMBERS
+from actlang.names import Names, with_names
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Embedding:
@@ -39,10 +43,7 @@ class Embedding:
         factors: Factors | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        given: Iterable[Any] = several(labels)
-        self._labels: tuple[Label, ...] = tuple(
-            a if type(a) in (str, int) else as_label(a) for a in given
-        )
+        self._labels = as_labels(labels)
         self._vectors = _frozen(vectors, np.float32)
         self._frequencies = None if frequencies is None else _frozen(frequencies, np.int64)
         self._factors, self._settings = factors, dict(settings or {})
@@ -111,7 +112,7 @@ class Embedding:
 
     def similar(
         self, label: Any, n: int = 10, *, allowed: Iterable[Any] | None = None
-    ) -> list[tuple[Label, float]]:
+    ) -> Rows[tuple[Label, float]]:
         """The `n` other actions of highest cosine, as (label, cosine).
 
         An action that never had a context has a zero vector. It has no neighbours, and is none.
@@ -121,7 +122,7 @@ class Embedding:
 
     def analogy(
         self, a: Any, b: Any, c: Any, n: int = 5, *, allowed: Iterable[Any] | None = None
-    ) -> list[tuple[Label, float]]:
+    ) -> Rows[tuple[Label, float]]:
         """`a` is to `b` as `c` is to what? The actions closest to b - a + c, of unit vectors."""
         rows = self.index.rows([a, b, c])
         return self._closest(np.array([-1, 1, 1]) @ unit(self._vectors[rows]), n, rows, allowed)
@@ -190,6 +191,22 @@ class Embedding:
         kept = np.delete(np.arange(len(self)), self.index.rows(labels))
         return self.select(self._labels[row] for row in kept)
 
+    def with_names(self, names: Names) -> Embedding:
+        """Give the actions titles, from a mapping of id to title or a CSV file of the two."""
+        return Embedding(
+            with_names(self._labels, names),
+            self._vectors,
+            frequencies=self._frequencies,
+            factors=self._factors,
+            settings=self._settings,
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a pandas data frame with a row for each action, and its vector in v0, v1, ..."""
+        seen = {} if self._frequencies is None else {"frequency": self._frequencies}
+        numbers = {f"v{at}": values for at, values in enumerate(self._vectors.T)}
+        return frame({"action": self._labels, **seen, **numbers})
+
     def save(self, path: PathLike) -> None:
         """Write a file that `actlang.load` opens."""
         from actlang.embedding.storage import save
@@ -218,7 +235,7 @@ class Embedding:
 
     def _closest(
         self, query: np.ndarray, n: int, excluded: Any, allowed: Iterable[Any] | None
-    ) -> list[tuple[Label, float]]:
+    ) -> Rows[tuple[Label, float]]:
         mask = self._nonzero & query.any()
         if (chosen := self._mask(allowed)) is not None:
             if chosen.shape != mask.shape:
@@ -226,7 +243,8 @@ class Embedding:
             mask &= chosen
         mask[excluded] = False
         (rows,), (cosines,) = self.nearest(query, check_int("n", n, 1), allowed=mask)
-        return [(self._labels[r], float(c)) for r, c in zip(rows, cosines, strict=True) if r >= 0]
+        found = [(self._labels[r], float(c)) for r, c in zip(rows, cosines, strict=True) if r >= 0]
+        return Rows(found, ["action", "cosine"])
 
     def __getitem__(self, label: Any) -> np.ndarray:
         return self._vectors[self.index.row(label)]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from actlang.display import spreadsheet_text
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_choice, listing
 from actlang.files import PathLike, as_path, atomic, atomic_in_turn, beside, make_folder
@@ -44,16 +45,6 @@ def word2vec_keys(texts: Sequence[str]) -> list[str]:
     return keys
 
 
-def cell_text(text: str) -> str:
-    """Text for one cell of a TSV file, which a spreadsheet will not run as a formula.
-
-    >>> cell_text("=1+2"), cell_text("-3")
-    ("'=1+2", '-3')
-    """
-    text = re.sub(r"[^\S ]", " ", text)
-    return "'" + text if re.match(r' *(?!-?[\d.]+$)[=+\-@"]', text) else text
-
-
 def _word2vec(embedding: Embedding, path: PathLike) -> None:
     keys = word2vec_keys(_texts(embedding))
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
@@ -77,7 +68,7 @@ def _tensorboard(embedding: Embedding, path: PathLike) -> None:
         meanwhile, new_vectors, new_metadata, new_config = temporaries
         with new_vectors.open("w", encoding="utf-8") as file:
             file.writelines(_rows(embedding.vectors, "\t"))
-        rows = "".join(f"{cell_text(text)}\t{n}\n" for text, n in seen)
+        rows = "".join(f"{spreadsheet_text(text)}\t{n}\n" for text, n in seen)
         new_metadata.write_text(f"label\tfrequency\n{rows}", "utf-8")
         shutil.copyfile(new_vectors, vectors_copy)
         shutil.copyfile(new_metadata, metadata_copy)

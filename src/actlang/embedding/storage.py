@@ -13,6 +13,7 @@ from actlang.errors import check_float, check_int, check_seed
 from actlang.files import PathLike
 from actlang.labels import as_label
 from actlang.limits import MAX_NEGATIVES, MAX_SEQUENCE
+from actlang.names import pack_labels, unpack_labels
 
 
 def save(embedding: Embedding, path: PathLike) -> None:
@@ -28,7 +29,7 @@ def load(path: PathLike) -> Embedding:
 
 def pack(embedding: Embedding) -> tuple[dict[str, Any], Arrays]:
     """JSON values and arrays that hold all of the embedding."""
-    header: dict[str, Any] = {"labels": embedding.labels, "settings": dict(embedding.settings)}
+    header: dict[str, Any] = {**pack_labels(embedding.labels), "settings": dict(embedding.settings)}
     arrays = {"vectors": embedding.vectors}
     if embedding.frequencies is not None:
         arrays["frequencies"] = embedding.frequencies
@@ -56,9 +57,12 @@ def unpack(header: dict[str, Any], arrays: Arrays) -> Embedding:
     if header["settings"].get("method") == "act2vec":
         _check_settings(header["settings"])
     return Embedding(
-        header["labels"], arrays["vectors"], frequencies=arrays.get("frequencies"),
-        factors=factors, settings=header["settings"],
-    )  # fmt: skip
+        unpack_labels(header),
+        arrays["vectors"],
+        frequencies=arrays.get("frequencies"),
+        factors=factors,
+        settings=header["settings"],
+    )
 
 
 def _check_factors(factors: Factors) -> None:
