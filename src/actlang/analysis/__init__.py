@@ -5,10 +5,11 @@
 
 from actlang.analysis.comparison import Comparison, compare
 from actlang.analysis.episodes import episode_vectors, group_episodes, surprise, unusual
-from actlang.analysis.evaluation import Evaluation, evaluate
+from actlang.analysis.evaluation import evaluate
 from actlang.analysis.explanation import Explanation, explain
 from actlang.analysis.neighbours import purity
 from actlang.analysis.plotting import plot
+from actlang.analysis.verdict import Evaluation
 from actlang.corpus.edit import shuffle
 
 __all__ = [

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from actlang.analysis.comparison import categories
 from actlang.analysis.episodes import clusters
-from actlang.analysis.neighbours import kinds_by_row
+from actlang.analysis.neighbours import Kinds, kinds_by_row
 from actlang.embedding import geometry
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import Neighbours, unit
@@ -75,7 +75,7 @@ def cluster_colours(embedding: Embedding, rows: np.ndarray, seed: int) -> Colour
     return Colouring(names, codes)
 
 
-def kind_colours(embedding: Embedding, rows: np.ndarray, labels: Any) -> Colouring:
+def kind_colours(embedding: Embedding, rows: np.ndarray, labels: Kinds) -> Colouring:
     """The kinds that a user gave. An action of several kinds gets the first by name."""
     known = kinds_by_row(embedding, labels)
     kinds = [min(known[row]) if row in known else None for row in rows.tolist()]

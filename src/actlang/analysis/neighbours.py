@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,8 +18,15 @@ from actlang.corpus.formats.table import reading
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import nearest_others, unit
 from actlang.errors import InputError, listing
+from actlang.files import PathLike
 
+Kinds: TypeAlias = "Mapping[Any, object] | PathLike"
+"""Known kinds of actions: a mapping from action to kind or kinds, or a CSV file of both."""
 NEIGHBOURS = 5
+Z_95 = 1.96
+CHANCE_PAIRS = 250_000
+CHANCE_PARTNERS = 20
+"""Purity by chance is taken over about so many random pairs, and at least so many an action."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +66,11 @@ def stability(pairs: Sequence[tuple[np.ndarray, np.ndarray]], queries: np.ndarra
             for total, rows in ((best, own), (held, other)):
                 above = pair_cosines(vectors, queries[:, None], rows) - usual[:, None]
                 total += np.where(rows >= 0, above, 0).mean(axis=1)
-            best += ~mine.any(axis=1)  # A half that lacks the action confirms nothing.
+            best[~mine.any(axis=1)] += 1  # A half that lacks the action confirms nothing.
     return np.clip(held / np.maximum(best, 1e-6), 0, 1)
 
 
-def purity(embedding: Embedding, kinds: Any, *, k: int = NEIGHBOURS) -> Purity:
+def purity(embedding: Embedding, kinds: Kinds, *, k: int = NEIGHBOURS) -> Purity:
     """Score neighbours against `kinds`: a mapping from action to kind or kinds, or a CSV file."""
     known = kinds_by_row(embedding, kinds)
     rows = [row for row in known if embedding.vectors[row].any()]
@@ -76,20 +83,23 @@ def purity(embedding: Embedding, kinds: Any, *, k: int = NEIGHBOURS) -> Purity:
     nearest, _ = nearest_others(embedding.vectors[rows], k)
 
     def shares(others: np.ndarray) -> np.ndarray:
+        """For each action, the share of its row of `others` that has one of its kinds."""
         listed = zip(sets, others.tolist(), strict=True)
         apart = [sum(own.isdisjoint(sets[other]) for other in row) for own, row in listed]
         return 1 - np.array(apart) / others.shape[1]
 
-    steps = np.unique(np.linspace(1, len(rows) - 1, max(20, 10**6 // 4 // len(rows))).astype(int))
+    # For chance, the actions stand in a random circle, and each meets those some steps ahead.
+    partners = max(CHANCE_PARTNERS, CHANCE_PAIRS // len(rows))
+    steps = np.unique(np.linspace(1, len(rows) - 1, partners).astype(int))
     mixed = np.random.default_rng(0).permutation(len(rows))
     chance = shares(mixed[(np.argsort(mixed)[:, None] + steps) % len(rows)]).mean()
     found = shares(nearest)
-    value, margin = found.mean(), 1.96 * found.std(ddof=1) / np.sqrt(len(found))
+    value, margin = found.mean(), Z_95 * found.std(ddof=1) / np.sqrt(len(found))
     low, high = max(value - margin, 0), min(value + margin, 1)
     return Purity(float(value), float(low), float(high), float(chance), len(rows), k)
 
 
-def kinds_by_row(embedding: Embedding, kinds: Any) -> dict[int, set[str]]:
+def kinds_by_row(embedding: Embedding, kinds: Kinds) -> dict[int, set[str]]:
     """The kinds of each row of the embedding that has any."""
     if isinstance(kinds, str | os.PathLike):
         kinds = _read_kinds(Path(kinds).expanduser(), embedding)
@@ -120,7 +130,7 @@ def _read_kinds(path: Path, embedding: Embedding) -> Mapping[str, set[str]]:
             rows = [cells for row in table if any(cells := [cell.strip() for cell in row])]
         except csv.Error as error:
             raise InputError(f"{path}: {error}.") from error
-        first = int(bool(rows) and not rows[0][0])  # A data frame's index has no heading.
+        first = 1 if rows and not rows[0][0] else 0  # A data frame's index has no heading.
         for step in (1, -1):
             kinds = defaultdict(set)
             for pair in (row[first : first + 2][::step] for row in rows):

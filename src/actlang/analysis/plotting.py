@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from actlang.analysis import maps
+from actlang.analysis.neighbours import Kinds
 from actlang.embedding.embedding import Embedding
 from actlang.errors import check_int, check_seed, require
 from actlang.labels import label_text
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.transforms import Bbox
+
 LONGEST_NAME = 32
+TRIES_FOR_A_NAME = 10
+"""For each name that is wanted, so many actions are tried before the map counts as full."""
 PLACES = ((4, 0, 0, 0.5), (-4, 0, 1, 0.5), (0, 4, 0.5, 0), (0, -4, 0.5, 1))
 """Points from the dot to a name's anchor, and how far across and up the name that anchor is."""
 
 
 def plot(
-    embedding: Embedding, *, labels: Any = None, names: int = 60, ax: Any = None, seed: int = 0
-) -> Any:
+    embedding: Embedding,
+    *,
+    labels: Kinds | None = None,
+    names: int = 60,
+    ax: Axes | None = None,
+    seed: int = 0,
+) -> Axes:
     """Draw the map and return its Axes. Save it with `ax.figure.savefig(path)`.
 
     Args:
@@ -39,38 +51,60 @@ def plot(
     size = np.clip(8000 / len(rows), 2, 40)
     groups = [*zip(colours.names, maps.PALETTE, strict=False), (colours.rest, maps.NEUTRAL)]
     codes = np.where(colours.codes < 0, len(colours.names), colours.codes)
+    x, y = points.T
     drawn = [
-        (ax.scatter(*points[codes == code].T, s=size, c=colour, linewidths=0), _short(name))
+        (
+            ax.scatter(x[codes == code], y[codes == code], s=size, c=colour, linewidths=0),
+            _short(name),
+        )
         for code, (name, colour) in enumerate(groups)
         if (codes == code).any()
     ]
+    dots, keys = zip(*drawn, strict=True)
+    columns = 6 if max(map(len, keys)) < LONGEST_NAME / 2 else 3
     legend = ax.legend(
-        *zip(*drawn, strict=True), loc="upper center", bbox_to_anchor=(0.5, 0), frameon=False,
-        ncols=6 if max(len(name) for _, name in drawn) < 16 else 3, fontsize=9,
-    )  # fmt: skip
+        dots,
+        keys,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        frameon=False,
+        ncols=columns,
+        fontsize=9,
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_color("#e1e5eb")
     ax.margins(0.08)
-    _name_points(ax, points, [embedding.labels[row] for row in rows[: 10 * names]], names)
+    candidates = [label_text(embedding.labels[row]) for row in rows[: TRIES_FOR_A_NAME * names]]
+    _name_points(ax, points, candidates, names)
     return ax
 
 
-def _name_points(ax: Any, points: np.ndarray, labels: list[Any], most: int) -> None:
+def _name_points(ax: Axes, points: np.ndarray, labels: list[str], most: int) -> None:
+    """Write each label beside its point if it overlaps no earlier one, until there are `most`."""
     halo = [require("matplotlib.patheffects", "plot").withStroke(linewidth=2, foreground="white")]
-    ax.figure.draw_without_rendering()
+    figure = ax.figure.figure  # The whole figure, also where `ax` is in a subfigure.
+    figure.draw_without_rendering()
     frame = ax.get_window_extent()
-    taken: list[Any] = []
+    taken: list[Bbox] = []
     for point, label in zip(points, labels, strict=False):
         if len(taken) == most:
             return
         text = ax.annotate(
-            _short(label_text(label)), point, (0, 0), textcoords="offset points", ha="left",
-            va="bottom", fontsize=8, color="#1c2430", parse_math=False, in_layout=False,
+            _short(label),
+            point,
+            (0, 0),
+            textcoords="offset points",
+            ha="left",
+            va="bottom",
+            fontsize=8,
+            color="#1c2430",
+            parse_math=False,
+            in_layout=False,
             path_effects=halo,
-        )  # fmt: skip
-        extent, pixels = text.get_window_extent(), ax.figure.dpi / 72  # Measuring is the cost.
+        )
+        extent, pixels = text.get_window_extent(), figure.dpi / 72
         for place in np.array(PLACES):
             shift = place[:2] * pixels - place[2:] * extent.size
             box = extent.translated(*shift).padded(2)

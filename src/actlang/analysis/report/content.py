@@ -11,11 +11,11 @@ import numpy as np
 
 from actlang.analysis import episodes, maps
 from actlang.analysis.comparison import MOST_VALUES, attributes_of, categories, compare_groups
-from actlang.analysis.evaluation import STABLE, Evaluation
 from actlang.analysis.explanation import END, RELATIONS, START, Side, evidence
 from actlang.analysis.maps import Colouring
 from actlang.analysis.neighbours import pair_cosines
 from actlang.analysis.usage import at_hand, codes_of_rows, rare_actions, tokens_for, totals
+from actlang.analysis.verdict import STABLE, Evaluation
 from actlang.corpus.corpus import Corpus
 from actlang.embedding import geometry
 from actlang.embedding.embedding import Embedding

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from actlang.act2vec.fit import fit
-from actlang.analysis import maps, wording
-from actlang.analysis.evaluation import Evaluation, evaluate, is_act2vec
+from actlang.analysis import maps
+from actlang.analysis.evaluation import evaluate, is_act2vec
 from actlang.analysis.report.content import Content
 from actlang.analysis.usage import as_corpus
+from actlang.analysis.verdict import Evaluation
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.summary import summarize, summary_rows
 from actlang.embedding.embedding import Embedding
@@ -111,7 +112,7 @@ def _opening(
             "examples, unusual episodes and comparisons come from {:,} random episodes with {:,} "
             "events; the vectors and their counts from the whole log"
         ).format(*found.sample)
-    verdict = list(wording.verdict(found))
+    verdict = found.sentences()
     if not of_embedding:
         verdict[2:] = ["The map's vectors were not learned from this order."]
     return {
@@ -119,7 +120,7 @@ def _opening(
         "read": rows | vectors,
         "verdict": verdict,
         "structured": found.structured,
-        "figures": wording.figures(found) if of_embedding else None,
+        "figures": found.figures() if of_embedding else None,
     }
 
 
