@@ -3,42 +3,45 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
+from torch.optim.optimizer import ParamsT
 
 from actlang.archive import Arrays
 
 HIDDEN = 64
 BATCH = 256
+WARM_UP_STEPS = 20
 
 
 def mlp(inputs: int, outputs: int) -> nn.Sequential:
-    """Two hidden layers."""
+    """A network with two hidden layers."""
     hidden = nn.Linear(inputs, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU()
     return nn.Sequential(*hidden, nn.Linear(HIDDEN, outputs))
 
 
 def descend(
-    groups: Iterable[Any], loss: Callable[[torch.Tensor], torch.Tensor], rows: torch.Tensor, *,
-    steps: int, rate: float, advance: Callable[[int], None] | None = None,
-) -> None:  # fmt: skip
+    groups: ParamsT,
+    loss: Callable[[torch.Tensor], torch.Tensor],
+    rows: torch.Tensor,
+    *,
+    steps: int,
+    rate: float,
+) -> None:
     """Minimise `loss` of batches of `rows` by Adam, at a rate that rises briefly and then falls."""
     optimizer = torch.optim.Adam(groups, lr=rate, betas=(0.9, 0.99), fused=True)
     rates = [group["lr"] for group in optimizer.param_groups]
     epochs = (rows[torch.randperm(len(rows))].split(BATCH) for _ in itertools.count())
     for step, chosen in zip(range(steps), itertools.chain.from_iterable(epochs), strict=False):
         for group, peak in zip(optimizer.param_groups, rates, strict=True):
-            group["lr"] = peak * min((step + 1) / 20, 1, 2 * (1 - step / steps))
+            group["lr"] = peak * min((step + 1) / WARM_UP_STEPS, 1, 2 * (1 - step / steps))
         optimizer.zero_grad()
         loss(chosen).backward()
         optimizer.step()
-        if advance:
-            advance(1)
 
 
 class Residual(nn.Module):
@@ -77,7 +80,7 @@ class Network:
 
     @property
     def dim(self) -> int:
-        """Numbers in an output."""
+        """The length of an output."""
         return len(self.bias)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:

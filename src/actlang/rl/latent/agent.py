@@ -20,8 +20,8 @@ from actlang.errors import InputError, check_choice, check_int, check_seed
 from actlang.gym.making import MakeEnv, make_several, mask_source
 from actlang.gym.spaces import Actions, Observations
 from actlang.rl.agent import Agent
+from actlang.rl.joint.encoders import ActionNetworks
 from actlang.rl.joint.fit import JointModel
-from actlang.rl.joint.sides import ActionNetworks
 from actlang.rl.latent import warm_start
 from actlang.rl.latent.decoders import Decoder, NearestDecoder, make_decoder, restore_decoder
 from actlang.rl.latent.encoded import EncodedEnvs

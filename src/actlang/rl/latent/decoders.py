@@ -16,7 +16,7 @@ from actlang.gym.choices import Choices, allowed_among
 from actlang.gym.spaces import Actions
 from actlang.labels import several
 from actlang.rl import roster
-from actlang.rl.joint.sides import ActionNetworks, part_features, part_values
+from actlang.rl.joint.encoders import ActionNetworks, part_features, part_values
 from actlang.rl.networks import Network
 from actlang.threads import spans
 
