@@ -25,13 +25,14 @@ def test_from_a_log_to_neighbours_and_an_export(cli, write, tmp_path):
         (LOG, "absent/model", "Cannot write"),
         (LOG, ".", "is a folder"),
         (LOG, "log.csv", "also an input"),
+        (LOG, "other.csv", "not an earlier embedding"),
     ],
 )
 def test_a_failed_fit_leaves_files_whole(cli, write, tmp_path, content, output, message):
-    log, _ = write("log.csv", content), write("model", "earlier")
+    log, _ = write("log.csv", content), write("other.csv", "earlier")
     assert message in cli("fit", log, "-o", tmp_path / output, fails=True)
     left = {file.name: file.read_text() for file in tmp_path.iterdir()}
-    assert left == {"log.csv": content, "model": "earlier"}
+    assert left == {"log.csv": content, "other.csv": "earlier"}
 
 
 def test_labels_cannot_drive_the_terminal(cli, write):
