@@ -11,9 +11,10 @@ from actlang.errors import InputError, check_int, check_seed
 from actlang.explore.explorer import PATIENCE, Explorer
 from actlang.explore.recording import Recording
 from actlang.explore.samplers import Habits, Spread
+from actlang.gym.actions import Actions
 from actlang.gym.choices import Choices
 from actlang.gym.making import MakeEnv, make, mask_source
-from actlang.gym.spaces import Actions, Observations
+from actlang.gym.observations import Observations
 from actlang.progress import progress_bar
 
 

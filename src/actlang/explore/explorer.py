@@ -15,7 +15,7 @@ from actlang.explore.cells import Cells
 from actlang.explore.recording import Recording
 from actlang.explore.samplers import Habits, Spread
 from actlang.explore.value_iteration import Graph
-from actlang.gym.spaces import Actions
+from actlang.gym.actions import Actions
 
 FIRST_PLAN = 500
 DISCOUNT = 0.97

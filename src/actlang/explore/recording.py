@@ -10,7 +10,8 @@ import numpy as np
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import renumber
 from actlang.errors import InputError
-from actlang.gym.spaces import Actions, Observations
+from actlang.gym.actions import Actions
+from actlang.gym.observations import Observations
 from actlang.limits import MAX_NUMBERS
 
 

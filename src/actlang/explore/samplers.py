@@ -6,7 +6,7 @@ import numpy as np
 
 from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError
-from actlang.gym.spaces import Actions
+from actlang.gym.actions import Actions
 
 RETRIES = 20
 MAX_DECK = 2**20

@@ -11,18 +11,20 @@ import numpy as np
 
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, listing
+from actlang.gym.actions import Actions
 from actlang.gym.making import mask_source
-from actlang.gym.spaces import Actions
+from actlang.gym.masks import Mask, allowed_among, as_flags
+from actlang.gym.names import find_action_names
+from actlang.gym.pool import Pool
 from actlang.labels import Label, LabelIndex
 
 MAX_CHOICES = 2**20
 
 
 class Choices:
-    """Every action of an environment or of a Discrete, MultiDiscrete or MultiBinary space.
+    """Lists every action of an environment, a pool or a discrete space, and numbers them from zero.
 
-    An action's label is its value. It may have others: an environment can list `action_names`,
-    and a wrapper that makes new actions lists `action_namings`, a sequence of such lists.
+    An action's label is its value. It may have other labels too; see `ActionNames`.
     """
 
     def __init__(self, env: Any) -> None:
@@ -33,29 +35,28 @@ class Choices:
             raise InputError(
                 f"This needs discrete actions, at most {MAX_CHOICES:,}, not {self.actions.space}."
             )
-        self._namer, self._plain = _namer(env), self.actions.every()
+        self._names = env.action_names() if isinstance(env, Pool) else find_action_names(env)
+        self._plain = self.actions.every()
         self.values = self.actions.native(self._plain)
-        """(choices, ...): each as the environment takes it."""
+        """(choices, ...): each action as the environment takes it."""
         self._mask_source = mask_source(env) if isinstance(env, gymnasium.Env) else None
         self.masked = self._mask_source is not None
 
     @cached_property
     def namings(self) -> list[tuple[Label, ...]]:
-        """The ways to label the actions, with their own values last."""
-        names = getattr(self._namer, "action_names", ())
-        found = getattr(self._namer, "action_namings", [names])
-        fitting = [tuple(names) for names in found if len(names) == len(self)]
+        """The ways to label the actions. The last is by their own values."""
+        fitting = [tuple(names) for names in self._names.namings if len(names) == len(self)]
         return [*fitting, self.actions.labels(self._plain)]
 
     def bind(self, embedding: Embedding) -> Embedding:
-        """The embedding with row i for choice i, found by label."""
+        """Return the embedding with row i for choice i, which is found by its label."""
         if not isinstance(embedding, Embedding):
             raise InputError(
                 f"Expected an actlang.Embedding, not {type(embedding).__name__}. An array needs "
                 "labels: actlang.Embedding(labels, array)."
             )
         namings = self.namings
-        if hasattr(self._namer, "action_namings") and len(embedding) > len(self):
+        if self._names.renumbered and len(embedding) > len(self):
             namings = namings[:-1]  # Its numbers are those of the wrapped actions, not of the new.
         if not namings:
             raise InputError(
@@ -73,7 +74,7 @@ class Choices:
         return embedding.select(namings[best])
 
     def find(self, labels: Sequence[Any]) -> np.ndarray:
-        """The number of the choice that each label stands for."""
+        """Return the number of the choice that each label stands for."""
         rows = np.full(len(labels), -1)
         for names in self.namings:
             found = np.array(list(map(LabelIndex(names).find, labels)), int)
@@ -86,17 +87,26 @@ class Choices:
         return rows
 
     def number(self, values: Any) -> np.ndarray:
-        """(n,): the inverse of `values`, for one action or a batch."""
+        """Return the numbers of the environment's own actions, given one or a batch."""
         actions = self.actions
         try:
-            return actions.number(np.reshape(values, (-1, actions.width)) - actions.start)
+            return actions.number(np.hstack(_columns(actions, values)) - actions.start)
         except (TypeError, ValueError) as error:
             raise InputError(f"{values!r} is not in the action space {actions.space}.") from error
 
     def allowed(self, masks: Any, rows: int = 1) -> np.ndarray:
-        """(rows, choices), from masks as MaskablePPO takes them."""
+        """Return (rows, choices) flags, from masks as MaskablePPO takes them."""
         masks = self.actions.check_masks(masks, rows)
         return masks if self.actions.width == 1 else allowed_among(self.actions, masks, self._plain)
+
+    def among(self, mask: Mask | None) -> np.ndarray:
+        """Return a flag for each choice, from one of the environment's masks. None allows all."""
+        if mask is None:
+            return np.ones(len(self), bool)
+        flags = as_flags(self.actions, mask)
+        if self.actions.width == 1:
+            return flags
+        return allowed_among(self.actions, flags[None], self._plain)[0]
 
     def allowed_now(self) -> np.ndarray:
         """(choices,): what the environment allows in its present state, which may be nothing."""
@@ -110,19 +120,9 @@ class Choices:
         return len(self.values)
 
 
-def allowed_among(actions: Actions, masks: np.ndarray, plain: np.ndarray) -> np.ndarray:
-    """(rows, n): whether each mask allows all parts of each of (n, width) plain actions.
-
-    With (rows, n, width), each mask has actions of its own.
-    """
-    rows, parts = np.arange(len(masks))[:, None], enumerate(actions.split(masks))
-    return np.all([part[rows, plain[..., at]] for at, part in parts], axis=0)
-
-
-def _namer(env: Any) -> Any:
-    """The outermost layer that names the actions, or changes what they mean."""
-    while hasattr(env, "env") and not isinstance(env, gymnasium.ActionWrapper):
-        if hasattr(env, "action_names") or hasattr(env, "action_namings"):
-            break
-        env = env.env
-    return env
+def _columns(actions: Actions, values: Any) -> list[np.ndarray]:
+    """Return one action or a batch as (n, width) tables: one, or one for each member of a Tuple."""
+    if not actions.members:
+        return [np.reshape(values, (-1, actions.width))]
+    members = zip(actions.members, values, strict=True)
+    return [column for member, part in members for column in _columns(member, part)]

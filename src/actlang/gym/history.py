@@ -13,6 +13,7 @@ from gymnasium.vector.utils import batch_space
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_int
 from actlang.gym.choices import Choices
+from actlang.gym.observations import MASK_KEY, has_mask
 
 KEY = "action_history"
 MAX_HISTORY = 2**16
@@ -23,7 +24,8 @@ class ActionHistory(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     """Observe the sum of the vectors of this episode's actions, or the `last` few, newest first.
 
     With `replace`, that is the whole observation. Otherwise a vector observation is extended, a
-    Dict gains the key "action_history", and any other becomes a Dict's "observation".
+    Dict gains the key "action_history", and any other becomes a Dict's "observation". An action
+    mask in an observation that is replaced moves to the info.
 
     >>> pushes = Embedding([1, 0], [[2.0], [-1.0]])
     >>> env = ActionHistory(gymnasium.make("CartPole-v1"), pushes, replace=True)
@@ -50,12 +52,13 @@ class ActionHistory(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._history.values[:] = 0
-        return self._history.join(observation, 0), info
+        return self._history.join(observation, 0), self._history.keep_mask(observation, info)
 
     def step(self, action: Any) -> Any:
-        observation, *rest = self.env.step(action)
+        observation, *outcome, info = self.env.step(action)
         self._history.add(action)
-        return self._history.join(observation, 0), *rest
+        info = self._history.keep_mask(observation, info)
+        return self._history.join(observation, 0), *outcome, info
 
 
 class VectorActionHistory(VectorWrapper):
@@ -83,6 +86,7 @@ class VectorActionHistory(VectorWrapper):
         copies = (options or {}).get("reset_mask", slice(None))
         observations, infos = self.env.reset(seed=seed, options=options)
         self._history.values[copies], self._finished[copies] = 0, False
+        infos = self._history.keep_mask(observations, infos)
         return self._history.join(observations, slice(None)), infos
 
     def step(self, actions: Any) -> Any:
@@ -90,6 +94,7 @@ class VectorActionHistory(VectorWrapper):
         self._history.add(actions)
         self._history.values[self._finished] = 0
         self._finished = terminated | truncated
+        infos = self._history.keep_mask(observations, infos)
         return self._history.join(observations, slice(None)), rewards, terminated, truncated, infos
 
 
@@ -97,9 +102,14 @@ class _History:
     """The histories of a batch of environments."""
 
     def __init__(
-        self, choices: Choices, inner: gymnasium.Space, copies: int, embedding: Embedding,
-        last: int | None, replace: bool,
-    ) -> None:  # fmt: skip
+        self,
+        choices: Choices,
+        inner: gymnasium.Space,
+        copies: int,
+        embedding: Embedding,
+        last: int | None,
+        replace: bool,
+    ) -> None:
         self.choices, self.vectors = choices, choices.bind(embedding).vectors
         self.summed, self.replace, self.inner = last is None, replace, inner
         slots = 1 if last is None else check_int("last", last, 1, MAX_HISTORY // embedding.dim)
@@ -117,6 +127,7 @@ class _History:
             self.space = spaces.Dict(self._keyed(inner, own))
 
     def add(self, actions: Any) -> None:
+        """Add the vector of each environment's latest action to its history."""
         vectors = self.vectors[self.choices.number(actions)]
         if self.summed:
             self.values += vectors
@@ -124,12 +135,19 @@ class _History:
             self.values = np.hstack([vectors, self.values[:, : -vectors.shape[1]]])
 
     def join(self, observation: Any, copies: int | slice) -> Any:
+        """Return the wrapper's observation, from the environment's and these copies' histories."""
         history = self.values[copies].copy()
         if self.replace:
             return history
         if self.extends:
             return np.concatenate([observation, history], axis=-1, dtype=self.space.dtype)
         return self._keyed(observation, history)
+
+    def keep_mask(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
+        """Return the info, with the action mask of an observation that the history replaces."""
+        if self.replace and has_mask(self.inner):
+            return {**info, MASK_KEY: observation[MASK_KEY]}
+        return info
 
     def _keyed(self, observation: Any, history: Any) -> dict[str, Any]:
         keyed = isinstance(self.inner, spaces.Dict)

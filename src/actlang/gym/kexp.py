@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any
 
@@ -37,41 +38,43 @@ class KExp:
         k = math.ceil(len(self._choices) ** 0.5) if clusters is None else clusters
         self.clusters = self._choices.bind(embedding).clusters(k, seed=seed)
         """(actions,): each action's cluster."""
-        self._groups = Groups(self.clusters)
+        self._members = Clusters(self.clusters)
         self._random = np.random.default_rng(check_seed(seed))
 
     def probabilities(self, mask: Any = None) -> np.ndarray:
-        """(actions,): the chance of each. A cluster with no allowed action is left out."""
-        return self._groups.probabilities(self._allowed(mask))
+        """Return the chance of each action. A cluster with no allowed action is left out."""
+        return self._members.probabilities(self._allowed(mask))
 
     def sample(self, mask: Any = None) -> Any:
-        """One of the environment's own actions, among those that `mask` allows."""
-        return self._choices.values[self._groups.sample(self._random, self._allowed(mask))].copy()
+        """Draw one of the environment's own actions, among those that `mask` allows."""
+        number = self._members.sample(self._random, self._allowed(mask))
+        return copy.deepcopy(self._choices.values[number])
 
     def _allowed(self, mask: Any) -> np.ndarray | None:
         return None if mask is None else self._choices.allowed(mask)[0]
 
 
-class Groups:
-    """Numbers from zero, in groups. With a single group, `sample` is uniform."""
+class Clusters:
+    """Actions, numbered from zero, in clusters. With a single cluster, `sample` is uniform."""
 
-    def __init__(self, group_of: np.ndarray) -> None:
-        self.group_of = group_of = np.unique(group_of, return_inverse=True)[1]  # None is empty.
-        bounds = np.bincount(group_of).cumsum()[:-1]
-        self.members = np.split(np.argsort(group_of, kind="stable"), bounds)
+    def __init__(self, cluster_of: np.ndarray) -> None:
+        self.cluster_of = np.unique(cluster_of, return_inverse=True)[1]
+        """(actions,): each action's cluster, renumbered so that no cluster is empty."""
+        bounds = np.bincount(self.cluster_of).cumsum()[:-1]
+        self.members = np.split(np.argsort(self.cluster_of, kind="stable"), bounds)
 
     def count(self, allowed: np.ndarray) -> np.ndarray:
-        """(groups,): how many members of each are allowed."""
-        return np.bincount(self.group_of[allowed], minlength=len(self.members))
+        """Return how many members of each cluster are allowed."""
+        return np.bincount(self.cluster_of[allowed], minlength=len(self.members))
 
     def probabilities(self, allowed: np.ndarray | None) -> np.ndarray:
-        """(numbers,): equal shares for the groups, split equally among their allowed members."""
-        allowed = np.ones(len(self.group_of), bool) if allowed is None else allowed
+        """Return each action's chance: an equal share for its cluster, split among the members."""
+        allowed = np.ones(len(self.cluster_of), bool) if allowed is None else allowed
         sizes = self.count(allowed)
-        return allowed / (np.maximum(sizes, 1)[self.group_of] * np.count_nonzero(sizes))
+        return allowed / (np.maximum(sizes, 1)[self.cluster_of] * np.count_nonzero(sizes))
 
     def sample(self, random: np.random.Generator, allowed: np.ndarray | None) -> int:
-        """A draw from `probabilities`. Without a mask it takes constant time."""
+        """Draw an action by `probabilities`. Without a mask this takes constant time."""
         if allowed is not None:
             return int(random.choice(len(allowed), p=self.probabilities(allowed)))
         members = self.members[random.integers(len(self.members))]

@@ -15,13 +15,16 @@ from actlang.corpus.ngrams import ngrams
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_float, check_int
 from actlang.gym.choices import Choices
+from actlang.gym.new_actions import NewActions
 from actlang.labels import several
 from actlang.limits import MAX_SEQUENCE
 
 MAX_MACROS = 2**16
+LENGTH_MARK = 0.5
+"""The value that marks a sequence's length in its vector; of the size of the other entries."""
 
 
-class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+class MacroActions(NewActions, gymnasium.utils.RecordConstructorArgs):
     """Action i plays `sequences[i]`, up to the episode's end or to an action that is masked.
 
     The reward is discounted by `gamma` within a sequence, so the learner's own discount should be
@@ -53,7 +56,7 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         if env.has_wrapper_attr("macro_gamma"):
             raise InputError("MacroActions cannot be nested. List the longer sequences instead.")
         self.macro_gamma = check_float("gamma", gamma, 0, 1)
-        self._inner = inner = Choices(env)
+        inner = self._choices
         if isinstance(sequences, Iterable):
             if shorter:
                 raise InputError("shorter goes with a length, not with a list of sequences.")
@@ -84,16 +87,16 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         ]
         self.sequences = self.action_namings[0]
         """The labels of each action's steps: their names if they have any, or else their values."""
-        self.action_space = gymnasium.spaces.Discrete(len(self._plans))
-        if inner.masked:
-            firsts = np.array([plan[0] for plan in self._plans])
-            self.action_masks = lambda: inner.allowed_now()[firsts]
+        self._first_steps = np.array([plan[0] for plan in self._plans])
+        self._offer_actions(len(self._plans))
 
     @classmethod
     def frequent(
         cls, env: gymnasium.Env, corpus: Corpus, k: int, *, top: int = 32, gamma: float = 0.99
     ) -> MacroActions:
-        """The single actions, so that no behaviour is lost, then the `top` sequences of `k`."""
+        """Offer the single actions, so that no behaviour is lost, and the corpus's `top` most
+        common sequences of `k` actions.
+        """
         check_int("top", top, 1, MAX_MACROS)
         tokens = ngrams(corpus, check_int("k", k, 2, MAX_SEQUENCE), overlap=True)
         common: list[Any] = [
@@ -106,7 +109,7 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         return cls(env, sequences, gamma=gamma)
 
     def embed(self, corpus: Corpus, *, missing: str = "raise", **options: Any) -> Embedding:
-        """Act2Vec vectors for these sequences. `options` go to `fit`, and `missing` to `select`.
+        """Fit Act2Vec vectors for these sequences. `options` go to `fit`, `missing` to `select`.
 
         Each length is fitted apart. If there are several, each gets columns of its own, the last
         of which marks the length.
@@ -115,8 +118,9 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 
         from actlang.act2vec.fit import fit
 
-        names = self._inner.namings[0]
-        named = replace(corpus, labels=tuple(names[a] for a in self._inner.find(corpus.labels)))
+        options.setdefault("context", "actions")  # The paper's objective.
+        names = self._choices.namings[0]
+        named = replace(corpus, labels=tuple(names[a] for a in self._choices.find(corpus.labels)))
         parts = [
             fit(named, ngram=k, **options).select(
                 [s if k > 1 else s[0] for s in self.sequences if len(s) == k], missing=missing
@@ -125,28 +129,35 @@ class MacroActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         ]
         blocks = [part.vectors for part in parts]
         if len(blocks) > 1:
-            blocks = [np.pad(block, [(0, 0), (0, 1)], constant_values=0.5) for block in blocks]
+            blocks = [
+                np.pad(block, [(0, 0), (0, 1)], constant_values=LENGTH_MARK) for block in blocks
+            ]
         return Embedding(sorted(self.sequences, key=len), block_diag(*blocks)).select(
             self.sequences
         )
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        inner, total, plain, steps = self._inner, 0.0, 0.0, 0
-        number = check_int("The action", np.asarray(action)[()], 0, len(self._plans) - 1)
-        for choice in self._plans[number]:
-            if steps and inner.masked and not inner.allowed_now()[choice]:
+        choices, total, plain, steps = self._choices, 0.0, 0.0, 0
+        for choice in self._plans[self._number(action)]:
+            if steps and self._inner.source and not choices.among(self._inner.mask())[choice]:
                 break
-            observation, reward, terminated, truncated, info = self.env.step(inner.values[choice])
+            observation, reward, terminated, truncated, info = self._inner.step(
+                choices.values[choice]
+            )
             total += self.macro_gamma**steps * float(reward)
             plain, steps = plain + float(reward), steps + 1
             if terminated or truncated:
                 break
         info = {**info, "macro_steps": steps, "macro_reward": plain}
+        observation, info = self._with_new_masks(observation, info)
         return observation, total, terminated, truncated, info
+
+    def _new_mask(self, allowed: np.ndarray) -> np.ndarray:
+        return allowed[self._first_steps]
 
 
 def _bounded(what: str, items: Iterable[Any], most: int) -> tuple[Any, ...]:
-    """The items, of which there may be no end."""
+    """Return from 1 to `most` items as a tuple, without reading an endless iterator to its end."""
     taken = tuple(itertools.islice(items, most + 1))
     if not 1 <= len(taken) <= most:
         found = "more" if taken else "0"

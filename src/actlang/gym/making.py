@@ -1,8 +1,8 @@
-"""From an id or a function to environments."""
+"""Making environments from an id or a function."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -15,7 +15,7 @@ MakeEnv: TypeAlias = str | Callable[[], gymnasium.Env] | gymnasium.Env
 
 
 def make(make_env: MakeEnv, **options: Any) -> gymnasium.Env:
-    """One environment. `options` go to `gymnasium.make`."""
+    """Return one environment. `options` go to `gymnasium.make`."""
     if isinstance(make_env, str):
         try:
             return gymnasium.make(make_env, **options)
@@ -29,10 +29,17 @@ def make(make_env: MakeEnv, **options: Any) -> gymnasium.Env:
     return env
 
 
-def make_several(make_env: MakeEnv, copies: int) -> list[gymnasium.Env]:
-    """`copies` environments, or only one if `make_env` always gives the same."""
-    envs = [make(make_env) for _ in range(copies)]
-    return envs if len({id(env.unwrapped) for env in envs}) == copies else envs[:1]
+def make_several(
+    make_env: MakeEnv, copies: int, made: Sequence[gymnasium.Env] = ()
+) -> list[gymnasium.Env]:
+    """Return `made` and more, up to `copies`; or just one, if `make_env` always gives the same."""
+    envs = list(made) or [make(make_env)]
+    while len(envs) < copies:
+        env = make(make_env)
+        if env.unwrapped is envs[0].unwrapped:
+            return envs[:1]
+        envs.append(env)
+    return envs
 
 
 def mask_source(env: gymnasium.Env) -> Callable[[], np.ndarray] | None:

@@ -14,9 +14,9 @@ from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_choice, check_int
 from actlang.explore.collection import collect
 from actlang.files import PathLike, check_writable
+from actlang.gym.actions import Actions
 from actlang.gym.curves import finished_episodes
 from actlang.gym.making import MakeEnv, make, mask_source
-from actlang.gym.spaces import Actions
 from actlang.rl.agent import Agent, load
 from actlang.rl.dqn.agent import EmbeddingDQN
 from actlang.rl.dqn.networks import has_image

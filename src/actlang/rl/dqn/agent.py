@@ -15,7 +15,7 @@ from actlang.archive import Arrays
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import Neighbours
 from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
-from actlang.gym.kexp import Groups, KExp
+from actlang.gym.kexp import Clusters, KExp
 from actlang.gym.making import MakeEnv, make_several
 from actlang.labels import several
 from actlang.rl import roster
@@ -115,7 +115,7 @@ class EmbeddingDQN(Agent):
             "optimizer_kwargs": {"fused": True},
         }
         model = QLearning(
-            vector, Groups(arrays["clusters"]), env.choices.masked, policy_kwargs=policy,
+            vector, Clusters(arrays["clusters"]), env.choices.masked, policy_kwargs=policy,
             device=check_device(device), tensorboard_log=log, **setup["options"],
         )  # fmt: skip
         super().__init__(model, env.env.observation_space, env.env.action_space)

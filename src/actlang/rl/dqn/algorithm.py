@@ -11,7 +11,7 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
 from actlang.errors import InputError
-from actlang.gym.kexp import Groups
+from actlang.gym.kexp import Clusters
 from actlang.rl.dqn.envs import count_rows
 from actlang.rl.dqn.networks import QPolicy, parts
 from actlang.rl.roster import NONE_ALLOWED
@@ -33,9 +33,9 @@ class QLearning(DQN):
     q_net_target: Any
     replay_buffer: Any
 
-    def __init__(self, env: Any, groups: Groups, masked: bool, **options: Any) -> None:
+    def __init__(self, env: Any, groups: Clusters, masked: bool, **options: Any) -> None:
         self.groups, self.masked = groups, masked
-        self.usable = np.ones(len(groups.group_of), bool)
+        self.usable = np.ones(len(groups.cluster_of), bool)
         self.lists = len(self.usable) > 64 * WORDS
         self.random = np.random.default_rng(options["seed"])
         super().__init__(QPolicy, env, **options)

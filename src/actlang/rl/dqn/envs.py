@@ -11,7 +11,8 @@ from gymnasium import spaces
 
 from actlang.errors import InputError
 from actlang.gym.choices import Choices
-from actlang.gym.spaces import Observations, describe, misfit
+from actlang.gym.observations import Observations, misfit
+from actlang.gym.spaces import describe
 from actlang.rl.dqn.networks import has_image, parts
 
 

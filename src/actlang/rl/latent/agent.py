@@ -17,8 +17,9 @@ from actlang.archive import Arrays, under, within
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_choice, check_int, check_seed
+from actlang.gym.actions import Actions
 from actlang.gym.making import MakeEnv, make_several, mask_source
-from actlang.gym.spaces import Actions, Observations
+from actlang.gym.observations import Observations
 from actlang.rl.agent import Agent
 from actlang.rl.joint.encoders import ActionNetworks
 from actlang.rl.joint.fit import JointModel

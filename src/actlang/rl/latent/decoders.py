@@ -12,8 +12,9 @@ from actlang.archive import Arrays, under, within
 from actlang.embedding.approximate import fastest_search
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError
-from actlang.gym.choices import Choices, allowed_among
-from actlang.gym.spaces import Actions
+from actlang.gym.actions import Actions
+from actlang.gym.choices import Choices
+from actlang.gym.masks import allowed_among
 from actlang.labels import several
 from actlang.rl import roster
 from actlang.rl.joint.encoders import ActionNetworks, part_features, part_values

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecMonitor
 
 from actlang.gym.making import mask_source
-from actlang.gym.spaces import Observations
+from actlang.gym.observations import Observations
 from actlang.rl.latent.decoders import Decoder
 from actlang.rl.latent.states import StateCodec
 

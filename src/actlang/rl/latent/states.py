@@ -7,7 +7,7 @@ import numpy as np
 from actlang.archive import Arrays, under, within
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError
-from actlang.gym.spaces import MAX_FLAT_OBSERVATION, Observations
+from actlang.gym.observations import MAX_FLAT_OBSERVATION, Observations
 from actlang.rl.networks import Network
 
 NUDGE = 0.1
