@@ -3,16 +3,43 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeAlias
-
-from threadpoolctl import threadpool_limits
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
 
 from actlang.errors import check_int
 
 Map: TypeAlias = Callable[..., Iterator[Any]]
+Result = TypeVar("Result")
+
+TASKS_AHEAD = 3
+"""For each thread. More would only leave results waiting in memory for their turn."""
+
+
+def ordered_map(
+    submit: Callable[..., Future[Result]],
+    function: Callable[..., Result],
+    *arguments: Iterable[Any],
+    ahead: int,
+) -> Generator[Result, None, None]:
+    """Act as `map`, with the calls made by an executor's `submit`, up to `ahead` of them early.
+
+    The executor may be of threads, of processes or of a Dask cluster.
+    """
+    running: deque[Future[Result]] = deque()
+    try:
+        for values in zip(*arguments, strict=False):
+            running.append(submit(function, *values))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for task in running:
+            task.cancel()
 
 
 @contextmanager
@@ -21,9 +48,12 @@ def thread_map(threads: int | None) -> Iterator[Map]:
 
     BLAS is held to one thread meanwhile: its own splitting changes the order of sums.
     """
+    from threadpoolctl import threadpool_limits
+
     threads = thread_count(threads)
     with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-        yield pool.map if threads > 1 else map
+        on_threads = partial(ordered_map, pool.submit, ahead=TASKS_AHEAD * threads)
+        yield on_threads if threads > 1 else map
 
 
 def thread_count(threads: int | None) -> int:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import pkgutil
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from actlang.errors import InputError, listing, require
 from actlang.progress import progress_bar
-from actlang.threads import thread_count
+from actlang.threads import TASKS_AHEAD, ordered_map, thread_count
 
 Scheduler: TypeAlias = Any
 """The address of a Dask scheduler, a `distributed.Client`, or None for this machine's threads."""
@@ -35,30 +34,20 @@ class Workers:
     remote: bool = False
 
     def map(
-        self, function: Callable[[list[Item]], Result], items: Sequence[Item],
-        sizes: Sequence[int], title: str | None,
-    ) -> Iterator[Result]:  # fmt: skip
+        self,
+        function: Callable[[list[Item]], Result],
+        items: Sequence[Item],
+        sizes: Sequence[int],
+        title: str | None,
+    ) -> Iterator[Result]:
         """Call `function` on batches of `items`, which hold `sizes` events. Results keep order."""
         most = max(sum(sizes) // (TASKS_PER_THREAD * self.threads), SMALLEST_TASK)
-        running: deque[tuple[Any, int]] = deque()
-        with progress_bar(title or "", len(items), title is not None) as advance:
-
-            def finish() -> Result:
-                task, done = running.popleft()
-                result: Result = task.result()
-                advance(done)
-                return result
-
-            try:
-                for batch in batches(items, sizes, most):
-                    running.append((self.submit(function, batch), len(batch)))
-                    if len(running) > 3 * self.threads:  # Results wait in memory for their turn.
-                        yield finish()
-                while running:
-                    yield finish()
-            finally:
-                for task, _ in running:
-                    task.cancel()
+        tasks = list(batches(items, sizes, most))
+        results = ordered_map(self.submit, function, tasks, ahead=TASKS_AHEAD * self.threads)
+        with closing(results), progress_bar(title or "", len(items), title is not None) as advance:
+            for task, result in zip(tasks, results, strict=True):
+                advance(len(task))
+                yield result
 
     def require_access(self, *paths: Path | None) -> None:
         """Refuse at once if a cluster's workers cannot see files or folders of this machine."""

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,15 +11,14 @@ from scipy import sparse
 
 from actlang.act2vec.counts import Counts, add_up
 from actlang.act2vec.tally import CONTEXTS, tally
-from actlang.corpus.corpus import Corpus, corpus_of
+from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import chances, thin
+from actlang.corpus.fold import EVENTS_AT_ONCE, Folded, corpus_of, fold
 from actlang.corpus.ngrams import has_ngrams, ngrams, too_short
 from actlang.errors import check_choice, check_float, check_int
 from actlang.labels import Label
 from actlang.limits import MAX_SEQUENCE, MAX_WINDOW
-from actlang.workers import Scheduler, Workers, workers_of
-
-EVENTS_AT_ONCE = 2**24
+from actlang.workers import Scheduler
 
 
 def count(
@@ -79,53 +76,64 @@ class Counting:
         check_int("min_count", self.min_count, 1)
         check_float("subsample", self.subsample, 0, 1)
 
-    @property
-    def digest(self) -> Callable[[Corpus], Counts | None] | None:
-        """For `read`, to count while it reads. The corpus is then good only for this counting."""
-        plain = replace(self, seed=0) == Counting(window=self.window)
-        return partial(self._count_one, number=0) if plain else None
-
     def count(
-        self, source: Corpus | Any, *, threads: int | None = None, scheduler: Scheduler = None,
+        self,
+        source: Corpus | Any,
+        *,
+        threads: int | None = None,
+        scheduler: Scheduler = None,
         progress: bool,
-    ) -> Counts:  # fmt: skip
+    ) -> Counts:
         """The counts of a whole corpus, or of anything that `read` takes."""
-        corpus = corpus_of(source, threads=threads, scheduler=scheduler, _digest=self.digest)
-        with workers_of(scheduler, threads) as workers:
-            return self._count(corpus, workers, progress)
+        return self.fold(source, threads=threads, scheduler=scheduler, progress=progress)[0]
 
-    def _count(self, corpus: Corpus, workers: Workers, progress: bool) -> Counts:
-        corpus.require_discrete()
+    def fold(
+        self,
+        source: Corpus | Any,
+        *,
+        threads: int | None = None,
+        scheduler: Scheduler = None,
+        progress: bool,
+        **options: Any,
+    ) -> tuple[Counts, Folded[Counts]]:
+        """The counts, and what else is known of the log. `options` are those of `read`."""
+        workers: dict[str, Any] = {"threads": threads, "scheduler": scheduler}
         if self.chance is None and (self.min_count > 1 or self.subsample):
+            corpus = corpus_of(source, **options, **workers)
             thinning = replace(self, chance=self._chance(corpus, workers))
-            return thinning._count(corpus, workers, progress)
+            return thinning.fold(corpus, progress=progress, **workers)
         fields = ["actions"]
         if self.given_state or self.context != "actions":
             fields += ["states", "next_states"]
-        workers.require_access(*corpus.working_folders())
-        sizes, loads = zip(*corpus.portions(fields, EVENTS_AT_ONCE // self.ngram**2), strict=True)
-        title = "Counting" if progress else None
-        counted = workers.map(self._count_some, list(enumerate(loads)), sizes, title)
-        total = add_up(itertools.chain(counted, [corpus.digested()]))
+        folded = fold(
+            source,
+            self._count_one,
+            add_up,
+            fields=fields,
+            events=EVENTS_AT_ONCE // self.ngram**2,
+            early=replace(self, seed=0) == Counting(window=self.window),
+            title="Counting" if progress else None,
+            **workers,
+            **options,
+        )
+        total = folded.total
         if total is None:
             raise too_short(self.ngram)
         if total.symmetric:
-            return replace(total, pairs=sparse.csr_array(total.pairs + total.pairs.T))
-        return total
+            total = replace(total, pairs=sparse.csr_array(total.pairs + total.pairs.T))
+        return total, folded
 
-    def _chance(self, corpus: Corpus, workers: Workers) -> dict[Label, float]:
+    def _chance(self, corpus: Corpus, workers: Mapping[str, Any]) -> dict[Label, float]:
         labels, frequencies = corpus.labels, corpus.frequencies()
         if self.ngram > 1:
             tokens = Counting(window=1, ngram=self.ngram, overlap=self.overlap)
-            counts = tokens._count(corpus, workers, False)
+            counts = tokens.count(corpus, progress=False, **workers)
             labels, frequencies = counts.labels, counts.frequencies
         chance = chances(frequencies, self.min_count, self.subsample)
         return dict(zip(labels, chance.tolist(), strict=True))
 
-    def _count_some(self, portions: list[tuple[int, Callable[[], Corpus]]]) -> Counts | None:
-        return add_up(self._count_one(load(), number) for number, load in portions)
-
     def _count_one(self, corpus: Corpus, number: int) -> Counts | None:
+        corpus.require_discrete()
         if self.select is not None:
             corpus = self.select(corpus, number)
         if not has_ngrams(corpus, self.ngram):

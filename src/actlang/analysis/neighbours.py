@@ -14,7 +14,7 @@ import numpy as np
 
 from actlang.corpus.formats.csv import SEPARATORS
 from actlang.corpus.formats.paths import open_text
-from actlang.corpus.formats.table import reading
+from actlang.corpus.schema.sources import reading
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import nearest_others, unit
 from actlang.errors import InputError, listing

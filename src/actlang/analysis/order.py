@@ -67,7 +67,7 @@ def pieces(corpus: Corpus) -> Corpus:
         for at in np.flatnonzero(parts > 1)
     ]
     offsets = np.sort(np.concatenate([starts[lengths > 0], *cuts, [corpus.events]]), kind="stable")
-    return replace(corpus, offsets=offsets, episode_ids=None, attributes={})
+    return replace(corpus, offsets=offsets, episode_ids=None, start_times=None, attributes={})
 
 
 def order_tests(first: Corpus, second: Corpus, distances: range, seed: int) -> list[OrderTest]:

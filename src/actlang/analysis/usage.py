@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from actlang.analysis.order import pieces
-from actlang.corpus.corpus import Corpus, corpus_of
+from actlang.corpus.corpus import Corpus
+from actlang.corpus.fold import corpus_of
 from actlang.corpus.ngrams import has_ngrams, ngrams
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError

@@ -45,8 +45,8 @@ def count(
         window=window, context=context, given_state=given_state, ngram=ngram, overlap=overlap
     )
     counts = _earlier(log.take_counts(), how)
-    corpus, summary = _read(log, output, as_json, how if counts is None else counts.settings)
-    counts = _add(counts, corpus, how, log)
+    check_output(output, None, log.files())
+    counts, summary = _add_log(counts, log, how, as_json)
     counts.save(output)
     result = {
         "path": str(output), "labels": len(counts.labels), "pairs": int(counts.pairs.sum()),
@@ -88,10 +88,14 @@ def fit(
     saved = log.take_counts()
     counts = _earlier(saved, how)
     thinning: dict[str, Any] = {"min_count": min_count, "subsample": subsample}
-    counting = (how if counts is None else counts.settings) | thinning
-    corpus, summary = _read(log, output, as_json, counting)
+    source: Corpus | Counts
+    if counts is None and (min_count > 1 or subsample):  # Thinning needs the events themselves.
+        source = log.read()
+        summary = _show(actlang.summarize(source), as_json)
+    else:
+        source, summary = _add_log(counts, log, how, as_json)
     embedding = actlang.fit(
-        corpus if counts is None else _add(counts, corpus, how, log), negatives=negatives,
+        source, negatives=negatives,
         seed=seed, l2=l2, solver=solver,
         iterations=iterations, align=earlier, **size, **thinning, **how, **log.workers,
     )  # fmt: skip
@@ -115,27 +119,20 @@ def _earlier(saved: list[Path], how: dict[str, Any]) -> "Counts | None":
     return total
 
 
-def _read(
-    log: Log, output: Path, quiet: bool, counting: dict[str, Any]
-) -> "tuple[Corpus | None, dict[str, Any] | None]":
-    """The log, good only for this `counting`, and its summary, which is shown at once."""
+def _add_log(
+    earlier: "Counts | None", log: Log, how: dict[str, Any], quiet: bool
+) -> "tuple[Counts, dict[str, Any] | None]":
+    """Count the log as the earlier counts were, and add it to them. Also return its summary."""
     from actlang.act2vec.counting import Counting
 
-    if not log.sources:
-        return None, None
-    corpus = log.read(output=output, digest=Counting(**counting).digest)
-    summary = actlang.summarize(corpus)
+    if earlier is not None and not log.sources:
+        return earlier, None
+    counting = Counting(**(how if earlier is None else earlier.settings))
+    counts, folded = counting.fold(log.sources, progress=True, **log.options, **log.workers)
+    return counts if earlier is None else earlier + counts, _show(folded.summary, quiet)
+
+
+def _show(summary: dict[str, Any], quiet: bool) -> dict[str, Any] | None:
     if not quiet:
         emit(summary, summary_lines(summary), False)
-    return corpus, summary
-
-
-def _add(
-    earlier: "Counts | None", corpus: "Corpus | None", how: dict[str, Any], log: Log
-) -> "Counts":
-    """The log is counted in the way that the earlier counts were."""
-    if earlier is None:
-        return actlang.count(corpus, **how, **log.workers)
-    if corpus is None:
-        return earlier
-    return earlier + actlang.count(corpus, **earlier.settings, **log.workers)
+    return summary

@@ -91,11 +91,11 @@ class Log:
 
         return files_of(self.sources)
 
-    def read(self, *, output: Path | None = None, digest: Any = None) -> "Corpus":
+    def read(self, *, output: Path | None = None) -> "Corpus":
         """Read the log, after making sure that `output` can be written and is no part of it."""
         if output is not None:
             check_output(output, None, self.files())
-        return actlang.read(self.sources, **self.options, **self.workers, _digest=digest)
+        return actlang.read(self.sources, **self.options, **self.workers)
 
 
 def is_saved(path: Path) -> bool:

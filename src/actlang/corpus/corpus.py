@@ -20,7 +20,8 @@ from actlang.errors import InputError, check_int
 from actlang.labels import Label, as_label
 from actlang.limits import MAX_ACTIONS, SAMPLE_EVENTS
 
-PER_EVENT = ("actions", "states", "next_states", "rewards", "terminated")
+PER_EVENT = ("actions", "states", "next_states", "rewards", "terminated", "tied")
+PER_EPISODE = ("episode_ids", "start_times")
 Portion = tuple[int, Callable[[], "Corpus"]]
 """A number of events, and a function that gives them in any process."""
 
@@ -42,6 +43,8 @@ class Corpus:
     offsets: np.ndarray
     """(episodes + 1,): episode e holds the events offsets[e]:offsets[e + 1]."""
     episode_ids: np.ndarray | None = None
+    start_times: np.ndarray | None = None
+    """(episodes,): each one's first time, as datetime64 in UTC or as the log's plain numbers."""
     attributes: Mapping[str, np.ndarray] = field(default_factory=dict)
     """What is known of whole episodes, such as an outcome: (episodes,) of text, or None."""
     state_labels: tuple[Label, ...] = ()
@@ -51,6 +54,9 @@ class Corpus:
     """The state that each action led to. If None, that is the next event's state."""
     rewards: np.ndarray | None = None
     terminated: np.ndarray | None = None
+    """Whether each event led to a terminal state, as opposed to a time limit or a next step."""
+    tied: np.ndarray | None = None
+    """Whether each event has the time of the one before it, and nothing tells which came first."""
     source: Mapping[str, Any] = field(default_factory=dict)
     """How the corpus was made: files, columns, ordering, ties."""
     large: ClassVar[bool] = False
@@ -66,7 +72,7 @@ class Corpus:
         offsets = self.offsets
         if offsets[0] != 0 or offsets[-1] != len(self.actions) or (np.diff(offsets) < 0).any():
             raise InputError("offsets must rise from 0 to the number of events.")
-        for name, values in self.attributes.items():
+        for name, values in (self._per_episode() | dict(self.attributes)).items():
             if len(values) != len(self):
                 raise InputError(
                     f"The attribute {name!r} has {len(values):,} values for {len(self):,} episodes."
@@ -144,21 +150,47 @@ class Corpus:
                 "The actions are continuous (floats), and this needs labels: text or whole numbers."
             )
 
-    def transitions(self) -> Corpus:
-        """The events whose next state is known, with `next_states` filled in."""
+    def transitions(self, *, terminal: bool = True) -> Corpus:
+        """The events whose outcome is known, with `next_states` filled in.
+
+        A log without next states does not say where an episode's last action led. That event is
+        left out, unless it has a reward and ended the task. Then its own state stands in for the
+        next one, and it is marked as `terminated`. `terminal=False` leaves those out too.
+        """
         if self.states is None:
             raise InputError("This needs states. Name their column with state= (--state).")
         if self.next_states is not None:
             return self
-        keep = np.ones(self.events, bool)
-        keep[self.offsets[1:][self.lengths > 0] - 1] = False
-        return replace(self, next_states=np.roll(self.states, -1, axis=0)).keep_events(keep)
+        lasts = self.offsets[1:][self.lengths > 0] - 1
+        next_states = np.roll(self.states, -1, axis=0)
+        next_states[lasts] = self.states[lasts]
+        keep, terminated = np.ones(self.events, bool), self.terminated
+        keep[lasts] = False
+        if terminal and self.rewards is not None:
+            terminated = self._likely_terminated() if terminated is None else terminated
+            keep |= terminated
+        return replace(self.load(), next_states=next_states, terminated=terminated).keep_events(
+            keep
+        )
+
+    def _likely_terminated(self) -> np.ndarray:
+        """Mark each episode's last event, unless a time limit seems to have cut the episode."""
+        lengths = self.lengths
+        longest = lengths == lengths.max(initial=0)
+        ended = lengths > 0
+        if 1 < np.count_nonzero(longest) < np.count_nonzero(ended):
+            ended &= ~longest
+        terminated = np.zeros(self.events, bool)
+        terminated[self.offsets[1:][ended] - 1] = True
+        return terminated
 
     def keep_events(self, keep: np.ndarray) -> Corpus:
         """The events where the boolean array `keep` is true. Labels and episodes all stay."""
         offsets = running(keep)[self.offsets]
         kept: dict[str, Any] = {name: values[keep] for name, values in self._per_event().items()}
-        return replace(self, offsets=offsets, **kept)
+        if self.tied is not None:  # An event is no longer tied if those before it have gone.
+            kept["tied"] = np.diff(np.cumsum(~self.tied)[keep], prepend=0) == 0
+        return replace(self.load(), offsets=offsets, **kept)
 
     def select(self, episodes: Sequence[int] | np.ndarray) -> Corpus:
         """The episodes at the given positions, with the same labels and codes."""
@@ -169,6 +201,10 @@ class Corpus:
         """Random episodes with about this many events in all, in the log's order."""
         rows, starts, lengths = Sampler(events, self.events, seed).pick(self.offsets)
         return self._stretches(rows, starts, lengths)
+
+    def load(self) -> Corpus:
+        """All episodes in memory, which is where they already are unless the corpus is `large`."""
+        return self
 
     def parts(self) -> Iterator[Corpus]:
         """Every episode once, in corpora that fit in memory and have the same `labels`."""
@@ -221,14 +257,17 @@ class Corpus:
     def _per_event(self) -> dict[str, np.ndarray]:
         return {name: value for name in PER_EVENT if (value := getattr(self, name)) is not None}
 
+    def _per_episode(self) -> dict[str, np.ndarray]:
+        return {name: value for name in PER_EPISODE if (value := getattr(self, name)) is not None}
+
     def _stretches(self, episodes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Corpus:
         taken: dict[str, Any] = {
             name: take_ranges(values, starts, lengths) for name, values in self._per_event().items()
         }
-        ids = None if self.episode_ids is None else self.episode_ids[episodes]
+        taken |= {name: values[episodes] for name, values in self._per_episode().items()}
         attributes = {name: values[episodes] for name, values in self.attributes.items()}
         offsets = running(lengths)
-        return replace(self, offsets=offsets, episode_ids=ids, attributes=attributes, **taken)
+        return replace(self.load(), offsets=offsets, attributes=attributes, **taken)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -253,15 +292,6 @@ class Corpus:
         if not self.discrete or not self.events:
             return None
         return html_table(repr(self), summary_rows(summarize(self)).items())
-
-
-def corpus_of(source: Any, **options: Any) -> Corpus:
-    """A corpus as it is, or else what `read` makes of the source with these options."""
-    if isinstance(source, Corpus):
-        return source
-    from actlang.corpus.read import read
-
-    return read(source, **options)
 
 
 def check_rewards(offsets: np.ndarray, bounds: np.ndarray) -> None:

@@ -83,6 +83,15 @@ def shuffle(corpus: Corpus, seed: int = 0) -> Corpus:
     return replace(corpus, actions=shuffled(corpus.actions, corpus.offsets, draws))
 
 
+def shuffle_ties(corpus: Corpus, seed: int = 0) -> Corpus:
+    """Put the actions that share a time in a random order. All others stay where they are."""
+    if corpus.tied is None:
+        return corpus
+    draws = np.random.default_rng(check_seed(seed)).random(corpus.events)
+    moments = np.append(np.flatnonzero(~corpus.tied), corpus.events)
+    return replace(corpus.load(), actions=shuffled(corpus.actions, moments, draws))
+
+
 def concatenate(corpora: Sequence[Corpus]) -> Corpus:
     """The episodes of each in turn. States and rewards stay if all have them."""
     if len(corpora) == 1:
@@ -117,6 +126,8 @@ def concatenate(corpora: Sequence[Corpus]) -> Corpus:
         actions=joined("actions", action_codes),
         offsets=np.concatenate([[0], *(corpus.lengths for corpus in corpora)]).cumsum(),
         episode_ids=joined("episode_ids"),
+        start_times=joined("start_times"),
+        tied=joined("tied"),
         attributes=attributes,
         state_labels=() if states is None else state_labels,
         states=states,

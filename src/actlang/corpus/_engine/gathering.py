@@ -32,11 +32,11 @@ from actlang.corpus._engine.spanning import (
     join_buckets,
 )
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.formats.table import reading
 from actlang.corpus.large import Store
 from actlang.corpus.schema import times
 from actlang.corpus.schema.columns import Options
 from actlang.corpus.schema.roles import Layout
+from actlang.corpus.schema.sources import reading
 from actlang.errors import InputError, listing
 from actlang.limits import IN_MEMORY_EVENTS
 from actlang.workers import Workers

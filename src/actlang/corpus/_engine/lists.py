@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from actlang.corpus._engine import scanning
 from actlang.corpus._engine.coding import Coded, encode, encode_joined
 from actlang.corpus._engine.events import Found, vectors
 from actlang.corpus._engine.fragments import ATTRIBUTE, lists, ranks, take_events
@@ -75,3 +76,18 @@ def _episodes(connect: Connect, rows: pa.Table, share: Share, first_row: int) ->
         codes, values = encode(connect, rows[layout.label_pick(at)])
         columns[ATTRIBUTE + name] = values.take(codes)
     return pa.table(columns)
+
+
+def read_lines(share: Share) -> Iterator[Found]:
+    """Lines that hold nothing are passed over."""
+    assert share.lines is not None
+    done = 0
+    with share.lines.open() as file:
+        while block := file.readlines(4 * scanning.PIECE_ROWS):
+            if lines := list(filter(None, map(str.strip, block))):
+                words = pc.utf8_split_whitespace(pa.array(lines, pa.large_string()))
+                codes, labels = Coded.of(words.flatten().dictionary_encode())
+                actions = lists(words.offsets.to_numpy(), Coded(codes, labels.cast(pa.string())))
+                places = ranks(share.number, done, np.arange(len(lines)))
+                yield Found(pa.table({"rank": places, "actions": actions}), Counter())
+                done += len(lines)

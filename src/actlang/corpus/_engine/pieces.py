@@ -17,12 +17,11 @@ from actlang.corpus._engine import fragments
 from actlang.corpus._engine.digests import Digest, Digested, digested
 from actlang.corpus._engine.events import Found, read_events
 from actlang.corpus._engine.fragments import FIELDS, single
-from actlang.corpus._engine.lists import read_lists
+from actlang.corpus._engine.lists import read_lines, read_lists
 from actlang.corpus._engine.scanning import Share
 from actlang.corpus._engine.scratch import Kept, keep
-from actlang.corpus.formats.table import reading
-from actlang.corpus.formats.text import read_lines
 from actlang.corpus.schema.columns import Options
+from actlang.corpus.schema.sources import reading
 from actlang.errors import InputError
 from actlang.limits import MAX_ACTIONS
 from actlang.sql import Connect, connect_later
@@ -101,7 +100,7 @@ def _store_share(connect: Connect, share: Share, folder: Path | None, attempt: A
     opening = share.number == share.first_row == 0  # A summary shows one of its episodes.
     pieces: Iterator[Found]
     if layout is None:
-        pieces = read_lines(share, options)
+        pieces = read_lines(share)
     elif layout.has_lists:
         pieces = read_lists(connect, share)
     else:
@@ -110,9 +109,9 @@ def _store_share(connect: Connect, share: Share, folder: Path | None, attempt: A
         for found in pieces:
             total.extend(_store(found, folder, None if opening else attempt.digest))
     except duckdb.InvalidInputException:
-        if layout is None or layout.table.squared is None:
+        if layout is None or layout.table.fallback is None:
             raise
-        squared = replace(layout, table=layout.table.squared(connect()))
+        squared = replace(layout, table=layout.table.fallback(connect()))
         return _store_share(connect, replace(share, layout=squared), folder, attempt)
     return total
 

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
+import glob
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from actlang.corpus._engine.lists import check_lists
-from actlang.corpus._engine.scanning import Share, parquet_shares, share_of
-from actlang.corpus._engine.sessions import no_times
-from actlang.corpus.formats.paths import suffix
-from actlang.corpus.formats.table import Table, path_literal
+from actlang.corpus._engine.scanning import Share, parquet_shares
 from actlang.corpus.schema import attributes
 from actlang.corpus.schema.columns import FILENAME, Options
+from actlang.corpus.schema.gaps import no_times
 from actlang.corpus.schema.roles import Layout, find_layout
+from actlang.corpus.schema.sources import Lines, Source, Table
 from actlang.errors import InputError
-from actlang.sql import Connection
-
-PARQUET = (".parquet", ".pq")
+from actlang.sql import Connection, literal
 
 
 class Plan:
@@ -33,26 +29,36 @@ class Plan:
         self._known: dict[str, Layout] = {}
         self._events: Share | None = None
 
-    def add(self, name: str, number: int, source: Any, table: Table | None) -> None:
-        """Add a source by its table, or a plain text file by None."""
-        layout = None if table is None else self._layout(table)
-        whole = share_of(name, number, source, layout)
+    def add(self, number: int, source: Source) -> None:
+        """Add a table or a plain text file."""
+        lines = source if isinstance(source, Lines) else None
+        whole = Share(
+            name=source.name,
+            number=number,
+            path=source.path,
+            layout=None,
+            size=source.size,
+            lines=lines,
+        )
+        parquet = isinstance(source, Table) and source.parquet
+        if parquet and self._add_like(whole):
+            return
+        layout = self._layout(source) if isinstance(source, Table) else None
+        whole = replace(whole, layout=layout)
         if layout is not None and not layout.has_lists:
             self._check_times(whole)
         elif self._options.gap is not None:
             raise no_times()
         shares = None
-        if layout is not None and _is_parquet(source):
+        if layout is not None and parquet:
             whole, metadata, schema = self._parquet(whole)
             if (shares := parquet_shares(whole, metadata)) is not None:
                 self._known[schema] = layout
         self.shares += shares or [whole]
 
-    def add_like(self, name: str, number: int, source: Any) -> bool:
+    def _add_like(self, whole: Share) -> bool:
         """Add a Parquet file without a look at its rows, if an earlier one had its columns."""
-        if not self._known or not _is_parquet(source):
-            return False
-        whole, metadata, schema = self._parquet(share_of(name, number, source, None))
+        whole, metadata, schema = self._parquet(whole)
         if (layout := self._known.get(schema)) is not None:
             self.shares += parquet_shares(replace(whole, layout=layout), metadata) or []
         return layout is not None
@@ -63,7 +69,7 @@ class Plan:
         metadata, constants = pq.read_metadata(whole.path), {}
         types = {field.name: str(field.type) for field in metadata.schema.to_arrow_schema()}
         if "=" in str(whole.path) and metadata.num_rows:  # Folders such as day=2025-01-31
-            query = f"FROM read_parquet({path_literal(whole.path)}) LIMIT 1"
+            query = f"FROM read_parquet({literal(glob.escape(str(whole.path)))}) LIMIT 1"
             first = self._connection.sql(query).to_arrow_table()
             keys = {folder.partition("=")[0] for folder in whole.path.parts if "=" in folder}
             constants = {n: first[n].combine_chunks() for n in first.column_names if n in keys}
@@ -80,9 +86,9 @@ class Plan:
                 check_lists(layout, self._options)
             layout.attributes = attributes.candidates(self._connection, layout)
         except (duckdb.InvalidInputException, duckdb.NotImplementedException):
-            if table.squared is None:
+            if table.fallback is None:
                 raise
-            return self._layout(table.squared(self._connection))
+            return self._layout(table.fallback(self._connection))
         return layout
 
     def _check_times(self, share: Share) -> None:
@@ -93,7 +99,3 @@ class Plan:
                 f"{first.name} and {share.name} differ in their time columns. "
                 "Name a shared one with time=, or pass time=False (--file-order)."
             )
-
-
-def _is_parquet(source: Any) -> bool:
-    return isinstance(source, Path) and suffix(source) in PARQUET

@@ -5,18 +5,17 @@ Arrow decodes plain Parquet columns, which keeps their dictionaries. DuckDB scan
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from actlang.corpus.formats.table import FRAME
 from actlang.corpus.schema.roles import Layout
+from actlang.corpus.schema.sources import FRAME, Lines
 from actlang.sql import Connect, beside
 from actlang.workers import batches
 
@@ -24,8 +23,6 @@ PIECE_ROWS = 2**22
 PIECE_BYTES = 2**26
 SHARES_PER_FILE = 64
 """Each share reads the file's metadata again."""
-BYTES_PER_EVENT = 16
-"""A guess for files that do not state their rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,20 +36,12 @@ class Share:
     layout: Layout | None
     """None for plain text."""
     size: int
+    lines: Lines | None = None
     groups: list[int] | None = None
     """Set if Arrow can read the columns as they are."""
     first_row: int = 0
     constants: Mapping[str, pa.Array] = field(default_factory=dict)
     """The one value of each column that a Parquet file's name and folders give it."""
-
-
-def share_of(name: str, number: int, source: Any, layout: Layout | None) -> Share:
-    """A whole file or data frame."""
-    path = source if isinstance(source, Path) else None
-    size = len(source) if isinstance(source, Sized) else 2 * PIECE_ROWS  # A lazy one may be huge.
-    size = size if path is None else path.stat().st_size // BYTES_PER_EVENT
-    path = path and path.absolute()  # A worker has a working folder of its own.
-    return Share(name=name, number=number, path=path, layout=layout, size=size)
 
 
 def parquet_shares(whole: Share, metadata: pq.FileMetaData) -> list[Share] | None:

@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 
 from actlang.corpus.formats.paths import is_gzip, is_utf8, open_text
-from actlang.corpus.formats.table import Table, path_literal
+from actlang.corpus.formats.table import path_literal
 from actlang.corpus.schema import columns
 from actlang.corpus.schema.columns import Options
+from actlang.corpus.schema.sources import Table
 from actlang.errors import InputError
 from actlang.limits import MAX_LINE_BYTES
 from actlang.sql import Connection, literal, scratch_folder
@@ -66,7 +67,7 @@ def delimited_table(connection: Connection, path: Path, options: Options) -> Tab
     squared = partial(_squared, path, header, options)
     if not is_utf8(options.encoding):
         return squared(connection)
-    return replace(_table(path, path, header, header.lines, USUAL_LINE_BYTES), squared=squared)
+    return replace(_table(path, path, header, header.lines, USUAL_LINE_BYTES), fallback=squared)
 
 
 def _table(path: Path, file: Path, header: Header, skip: int, longest: int) -> Table:

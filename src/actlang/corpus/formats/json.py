@@ -9,9 +9,10 @@ from typing import Any
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.formats.minari import read_minari
 from actlang.corpus.formats.paths import is_gzip, is_minari, open_text
-from actlang.corpus.formats.table import Table, path_literal, table_of
+from actlang.corpus.formats.table import path_literal, table_of
 from actlang.corpus.formats.traces import read_traces
 from actlang.corpus.schema.columns import Options
+from actlang.corpus.schema.sources import Table
 from actlang.errors import InputError
 from actlang.limits import MAX_LINE_BYTES
 from actlang.sql import Connection, literal, scalar

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import IO
 from xml.parsers import expat
 
-from actlang.corpus._engine.gathering import gather
-from actlang.corpus._engine.planning import Plan
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.formats.paths import open_bytes
-from actlang.corpus.formats.table import Table, path_literal
+from actlang.corpus.formats.table import path_literal
 from actlang.corpus.schema.columns import Options
+from actlang.corpus.schema.sources import Table
+from actlang.corpus.tables import read_tables
 from actlang.errors import InputError
 from actlang.limits import MAX_COLUMNS, MAX_GROWTH, MAX_LINE_BYTES, MAX_NESTING
 from actlang.sql import Connection, scratch_folder
@@ -40,10 +40,9 @@ def read_xes(connection: Connection, path: Path, options: Options) -> Corpus:
     }  # fmt: skip
     unset = {role: name for role, name in standard.items() if getattr(options, role) is None}
     options = replace(options, **unset)  # type: ignore[arg-type]
-    plan = Plan(connection, options)
-    plan.add(str(path), 0, path, table)
+    table = replace(table, size=log.events)
     with workers_of(None) as workers:
-        return gather(plan.shares, options, workers).with_source({"empty": log.empty})
+        return read_tables(connection, [table], options, workers).with_source({"empty": log.empty})
 
 
 class _Flattener:

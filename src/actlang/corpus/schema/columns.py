@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from datetime import timedelta
 from functools import lru_cache
 from itertools import product
 from typing import Literal, TypeAlias
 
+from actlang.corpus.schema.gaps import Gap, parse_gap
 from actlang.errors import InputError, listing, suggestion
+from actlang.labels import several
 
 Names: TypeAlias = "str | Sequence[str] | Literal[False] | None"
 FILENAME = "filename"
@@ -74,11 +75,27 @@ class Options:
     state: Names = None
     next_state: Names = None
     reward: Names = None
+    terminated: Names = None
+    truncated: Names = None
     time_format: str | None = None
     skip_blank: bool = False
     encoding: str = "utf-8"
-    gap: float | str | timedelta | None = None
+    gap: Gap | None = None
+    split: str | None = None
+    drop: str | Iterable[object] = ()
+    collapse: bool = False
     trust_replays: bool = False
+
+    def __post_init__(self) -> None:
+        if self.gap is not None:
+            parse_gap(self.gap)
+        dropped = [self.drop] if isinstance(self.drop, str) else several(self.drop or ())
+        object.__setattr__(self, "drop", tuple(dropped))
+
+    @property
+    def edits(self) -> bool:
+        """Whether the episodes are to be changed after they are read."""
+        return bool(self.drop) or self.collapse
 
     def named(self, role: str) -> list[str]:
         """The columns that the caller named for a role."""

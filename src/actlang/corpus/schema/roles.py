@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from actlang.corpus.formats.table import Table
 from actlang.corpus.schema import columns, times
 from actlang.corpus.schema.columns import FILENAME, Options
+from actlang.corpus.schema.sources import Table
 from actlang.sql import Connection, literal
 
 ORDER_WORDS = re.compile("time|stamp|elapsed|since|clock|seq|position|step|eventorder|eventindex")
@@ -91,7 +92,7 @@ def as_text(at: int) -> str:
 def find_layout(connection: Connection, table: Table, options: Options) -> Layout:
     """Settle every role, or explain what is missing."""
     if FILENAME in options.any_named() and FILENAME not in table.columns:
-        table = table.with_column(FILENAME, literal(table.name), "VARCHAR")
+        table = _with_column(table, FILENAME, table.filename or literal(table.name), "VARCHAR")
     names = table.columns
     taken = [at for name in options.any_named() for at in columns.matching(name, names)]
     roles: dict[str, list[int]] = {}
@@ -116,7 +117,7 @@ def find_layout(connection: Connection, table: Table, options: Options) -> Layou
     plural = columns.fold(names[action]).endswith("s")
     if plural and table.types[action] == "VARCHAR" and all_pass([action], "t LIKE '[%]'"):
         # A list for each episode, as a data frame writes it to CSV.
-        table = table.with_column(names[action], f"c{action}::VARCHAR[]", "VARCHAR[]")
+        table = _with_column(table, names[action], f"c{action}::VARCHAR[]", "VARCHAR[]")
         roles["action"] = [len(names)]
     if table.is_list(roles["action"][0]):
         whole = ("episode", "action", "state", "reward")
@@ -153,3 +154,21 @@ def _add_player(roles: dict[str, list[int]], names: Sequence[str], spare: list[i
     if episode and columns.fold(names[episode[0]]).startswith(("game", "match", "replay")):
         players = [at for at in spare if columns.fold(names[at]) in ("player", "playerid")]
         episode += players[:1]
+
+
+def _with_column(table: Table, name: str, value: str, kind: str) -> Table:
+    """The table with one more column, computed by the SQL `value`."""
+    scan = f"(SELECT *, {value} AS c{len(table.columns)} FROM {table.scan})"
+    fallback = table.fallback and partial(_fallback_with, table.fallback, name, value, kind)
+    names, types = [*table.columns, name], [*table.types, kind]
+    return replace(table, scan=scan, columns=names, types=types, fallback=fallback)
+
+
+def _fallback_with(
+    fallback: Callable[[Connection], Table],
+    name: str,
+    value: str,
+    kind: str,
+    connection: Connection,
+) -> Table:
+    return _with_column(fallback(connection), name, value, kind)

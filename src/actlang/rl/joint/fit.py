@@ -73,7 +73,7 @@ def fit_joint(
     """
     check_int("state_dim", state_dim, 1, MAX_DIM)
     check_choice("architecture", architecture, ARCHITECTURES)
-    data, where = corpus.transitions(), check_device(device)
+    data, where = corpus.transitions(terminal=False), check_device(device)
     if data.events < MIN_TRANSITIONS:
         raise InputError(f"{data.events} transitions are too few: {MIN_TRANSITIONS} are needed.")
     if iterations is None:
