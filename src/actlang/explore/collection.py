@@ -8,9 +8,10 @@ import numpy as np
 
 from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError, check_int, check_seed
-from actlang.explore.explorer import PATIENCE, Explorer
+from actlang.explore.explorer import Explorer
 from actlang.explore.recording import Recording
-from actlang.explore.samplers import Habits, Spread
+from actlang.explore.samplers import ActionSampler, BigramModel
+from actlang.explore.settings import PATIENCE
 from actlang.gym.actions import Actions
 from actlang.gym.choices import Choices
 from actlang.gym.making import MakeEnv, make, mask_source
@@ -36,7 +37,7 @@ def collect(
     Args:
         policy: "explore" heads for the states tried least; "random" is uniform. Or pass a function
             from an observation to an action, or an agent with `predict`.
-        demonstrations: A log of actions whose habits "explore" follows in most episodes.
+        demonstrations: A log of actions whose order "explore" follows in most episodes.
         at_least: Let "explore" stop after this many steps, once it has seen some success.
         distinct: Try only this many actions of a Discrete space, so that each is tried often.
     """
@@ -46,17 +47,17 @@ def collect(
     observations, actions = Observations(env.observation_space), Actions(env.action_space)
     recording = Recording(observations, actions, steps)
     most = None if distinct is None else check_int("distinct", distinct, 1)
-    spread = Spread(actions, random, most)
-    habits = None if demonstrations is None else _habits(env, actions, demonstrations, random)
+    sampler = ActionSampler(actions, random, most)
+    guide = None if demonstrations is None else _guide(env, actions, demonstrations, random)
     planned = steps if at_least is None else check_int("at_least", at_least, 1, steps)
     explorer = (
-        Explorer(recording, actions, spread, habits, planned, random)
+        Explorer(recording, actions, sampler, guide, planned, random)
         if policy == "explore"
         else None
     )
-    if habits is not None and explorer is None:
+    if guide is not None and explorer is None:
         raise InputError('demonstrations guide policy="explore", and no other.')
-    choose = None if explorer else _chooser(policy, actions, spread)
+    choose = None if explorer else _chooser(policy, actions, sampler)
     masks, over = mask_source(env), True
     with progress_bar("Collecting", steps, progress) as advance:
         for step in range(steps):
@@ -85,18 +86,18 @@ def collect(
     return recording.corpus()
 
 
-def _habits(env: Any, actions: Actions, log: Corpus, random: np.random.Generator) -> Habits:
+def _guide(env: Any, actions: Actions, log: Corpus, random: np.random.Generator) -> BigramModel:
     if not isinstance(log, Corpus) or actions.continuous or log.actions.ndim != 1:
         raise InputError("Demonstrations must be a Corpus, of discrete actions.")
     if actions.single:  # These may go by the names that the environment gives them.
-        return Habits(log, Choices(env).find(log.labels)[:, None], random)
-    return Habits(log, actions.from_labels(log.labels), random)
+        return BigramModel(log, Choices(env).find(log.labels)[:, None], random)
+    return BigramModel(log, actions.from_labels(log.labels), random)
 
 
-def _chooser(policy: Any, actions: Actions, spread: Spread) -> Any:
+def _chooser(policy: Any, actions: Actions, sampler: ActionSampler) -> Any:
     """A function from an observation and a mask to a plain action."""
     if policy == "random":
-        return lambda _, mask: spread.draw(mask)
+        return lambda _, mask: sampler.draw(mask)
     if not callable(policy) and not hasattr(policy, "predict"):
         raise InputError(
             f'policy must be "explore", "random", a function or an agent, not {policy!r}.'

@@ -11,28 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from actlang.explore import settings
 from actlang.explore.cells import Cells
 from actlang.explore.recording import Recording
-from actlang.explore.samplers import Habits, Spread
+from actlang.explore.samplers import ActionSampler, BigramModel
 from actlang.explore.value_iteration import Graph
 from actlang.gym.actions import Actions
-
-FIRST_PLAN = 500
-DISCOUNT = 0.97
-AROUND = 4.0
-STRAY = 0.25
-"""The chance of a new action, wherever the plan would lead."""
-REWARD_EPISODES = 0.6
-"""Their share by the end of collection. It rises from zero."""
-TRIES_FOR_AN_UNTRIED_ACTION = 12
-HABIT_EPISODES = 0.8
-BEST_EPISODES = 40
-HOLD_EPISODES = 0.5
-MAX_HOLD = 60
-"""Where states are continuous, one step changes little, so a new action is held for a while."""
-AFTER_SUCCESS = 1.6
-PATIENCE = 1000
-"""An episode that has found no new cell for this many steps is abandoned."""
 
 
 class Explorer:
@@ -42,19 +26,19 @@ class Explorer:
         self,
         recording: Recording,
         actions: Actions,
-        spread: Spread,
-        habits: Habits | None,
+        sampler: ActionSampler,
+        guide: BigramModel | None,
         planned: int,
         random: np.random.Generator,
     ) -> None:
         self.planned = planned
         """When collection may stop. It moves later for as long as no success has been seen."""
         self._recording, self._actions, self._random = recording, actions, random
-        self._habits = [] if habits is None else [habits]
+        self._guides = [] if guide is None else [guide]
         """Those of the demonstrations, and later also those of the best episodes so far."""
-        self._spread = spread
+        self._sampler = sampler
         self._cells: Cells | None = None
-        self._plan_at = self._recell_at = self._revalue_at = FIRST_PLAN
+        self._plan_at = self._recell_at = self._revalue_at = settings.FIRST_PLAN
         self._cell = -1
         self._moves: set[tuple[int, bytes]] = set()
         self._keys: list[int] = []
@@ -68,10 +52,10 @@ class Explorer:
     def begin(self) -> None:
         """Start an episode."""
         spent = self._recording.steps / self.planned
-        self._seeks_reward = self._random.random() < REWARD_EPISODES * spent
-        guided = self._habits and self._random.random() < HABIT_EPISODES
-        self._guide = self._habits[self._random.integers(len(self._habits))] if guided else None
-        self._holds = self._random.random() < HOLD_EPISODES
+        self._seeks_reward = self._random.random() < settings.REWARD_EPISODES * spent
+        guided = self._guides and self._random.random() < settings.GUIDED_EPISODES
+        self._guide = self._guides[self._random.integers(len(self._guides))] if guided else None
+        self._holds = self._random.random() < settings.HOLDING_EPISODES
         self._previous: np.ndarray | None = None
         self._start_value = -np.inf
         self.idle = self._holding = 0
@@ -83,7 +67,7 @@ class Explorer:
         known = self._known_action(state)
         if self._holding:
             known, self._holding = self._previous, self._holding - 1
-        elif self._random.random() < STRAY:
+        elif self._random.random() < settings.STRAY:
             known = None
         follows = known is not None and self._actions.allows(mask, known)
         action = known if follows else self._new_action(mask)
@@ -115,15 +99,17 @@ class Explorer:
             if self._actions.allows(mask, action):
                 return action
         if self._holds and self._cells is not None and not self._cells.exact:
-            self._holding = min(int(self._random.zipf(1.6)), MAX_HOLD) - 1
-        for _ in range(TRIES_FOR_AN_UNTRIED_ACTION):
-            if (self._cell, (action := self._spread.draw(mask)).tobytes()) not in self._moves:
+            self._holding = (
+                min(int(self._random.zipf(settings.HOLD_EXPONENT)), settings.MAX_HOLD) - 1
+            )
+        for _ in range(settings.DRAWS_FOR_AN_UNTRIED_ACTION):
+            if (self._cell, (action := self._sampler.draw(mask)).tobytes()) not in self._moves:
                 break
         return action
 
     def _plan(self) -> None:
         past, steps = self._recording, len(self._keys)
-        self._plan_at = steps + max(50, steps // 120)
+        self._plan_at = steps + max(settings.NOVELTY_GAP, steps // settings.NOVELTY_GAP_DIVISOR)
         if self._cells is None or (steps >= self._recell_at and not self._cells.exact):
             self._cells, self._recell_at = Cells(past.states[:steps]), 2 * steps
             self._visited, self._revalue_at = self._visited[:0], 0
@@ -138,23 +124,31 @@ class Explorer:
         tries, ends = np.bincount(cells, self._tried, size), self._visited.ravel()
         totals = np.bincount(ends, tries[self._visited[:, ::-1].ravel()], size)
         around = totals / np.maximum(np.bincount(ends, minlength=size), 1)
-        novelty = 1 / np.sqrt(1 + tries + AROUND * around)
-        self._to_novelty = graph.solve(np.zeros(steps), DISCOUNT, novelty, 40)[1]
+        novelty = 1 / np.sqrt(1 + tries + settings.NEIGHBOUR_WEIGHT * around)
+        self._to_novelty = graph.solve(
+            np.zeros(steps), settings.NOVELTY_DISCOUNT, novelty, settings.NOVELTY_SWEEPS
+        )[1]
         if steps >= self._revalue_at:
             rewards = past.rewards[:steps]
             if not _has_success(rewards, past.terminated[:steps]):
-                self.planned = max(self.planned, int(AFTER_SUCCESS * steps))
-            if self._habits and (best := past.best_episodes(BEST_EPISODES)).events:
-                self._habits[1:] = [
-                    Habits(best, self._actions.from_labels(best.labels), self._random)
+                self.planned = max(self.planned, int(settings.AFTER_SUCCESS * steps))
+            if self._guides and (best := past.best_episodes(settings.BEST_EPISODES)).events:
+                self._guides[1:] = [
+                    BigramModel(best, self._actions.from_labels(best.labels), self._random)
                 ]
-            self._revalue_at = steps + max(250, steps // 30)
-            self._values, self._to_reward, _ = graph.solve_rewards(rewards, DISCOUNT, 60)
+            self._revalue_at = steps + max(
+                settings.REWARD_GAP, steps // settings.REWARD_GAP_DIVISOR
+            )
+            self._values, self._to_reward, _ = graph.solve_rewards(
+                rewards, settings.GAMMA, settings.REWARD_SWEEPS
+            )
 
 
 def _has_success(rewards: np.ndarray, terminated: np.ndarray) -> bool:
     """Whether there was a gain, a rare best step, or an end to the cost of living."""
     best = rewards == rewards.max()
     return bool(
-        rewards.max() > 0 or best.mean() < 0.1 or (rewards.max() < 0 and terminated[best].any())
+        rewards.max() > 0
+        or best.mean() < settings.RARE_SHARE
+        or (rewards.max() < 0 and terminated[best].any())
     )

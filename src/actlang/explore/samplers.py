@@ -1,4 +1,4 @@
-"""Where exploratory actions come from: an even spread, or the habits seen in demonstrations."""
+"""Where exploratory actions come from: an even deal, or the order seen in demonstrations."""
 
 from __future__ import annotations
 
@@ -7,45 +7,48 @@ import numpy as np
 from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError
 from actlang.gym.actions import Actions
+from actlang.gym.masks import Mask, sample_allowed
 
 RETRIES = 20
+"""Draws that a mask may forbid before its allowed actions are listed, which takes longer."""
 MAX_DECK = 2**20
+BATCH = 4096
+"""Actions are drawn this many at a time."""
 
 
-class Spread:
-    """Random actions. A Discrete space is dealt like a deck, so that all are tried equally often.
+class ActionSampler:
+    """Draws random actions. A Discrete space is dealt like a deck, so all are tried equally often.
 
-    With `most`, the deck holds only that many of them.
+    With `distinct`, the deck holds only that many of them.
     """
 
     def __init__(
-        self, actions: Actions, random: np.random.Generator, most: int | None = None
+        self, actions: Actions, random: np.random.Generator, distinct: int | None = None
     ) -> None:
         self._actions, self._random = actions, random
         count = int(actions.sizes[0])
-        self._cards = random.choice(count, (min(count, most or MAX_DECK), 1), replace=False)
-        self._deck: list[np.ndarray] = []
+        self._cards = random.choice(count, (min(count, distinct or MAX_DECK), 1), replace=False)
+        self._deck, self._left = self._cards, 0
 
-    def draw(self, mask: np.ndarray | None) -> np.ndarray:
-        """(width,): a plain action that the mask allows."""
+    def draw(self, mask: Mask | None) -> np.ndarray:
+        """Return a plain action that the mask allows."""
         for _ in range(RETRIES):
-            self._deck = self._deck or list(self._deal())
-            if self._actions.allows(mask, action := self._deck.pop()):
+            if not self._left:
+                self._deck = self._deal()
+                self._left = len(self._deck)
+            self._left -= 1
+            if self._actions.allows(mask, action := self._deck[self._left]):
                 return action
         assert mask is not None
-        return np.array([self._random.choice(np.flatnonzero(p)) for p in self._actions.split(mask)])
+        return sample_allowed(self._actions, mask, self._random)
 
     def _deal(self) -> np.ndarray:
-        actions, shape = self._actions, (4096, self._actions.width)
-        if actions.continuous:
-            low, high = actions.space.low.ravel(), actions.space.high.ravel()
-            return self._random.uniform(low, high, shape).astype(np.float32)
-        if actions.single:
+        if self._actions.single:
             return self._random.permutation(self._cards)
-        return self._random.integers(actions.sizes, size=shape)
+        return self._actions.sample(self._random, BATCH)
 
 
-class Habits:
+class BigramModel:
     """P(action | previous action) in a corpus, smoothed by backing off to plain frequencies."""
 
     def __init__(self, corpus: Corpus, plain: np.ndarray, random: np.random.Generator) -> None:
