@@ -132,8 +132,9 @@ def test_it_makes_only_the_environments_that_it_uses_and_closes_only_those():
 
     with Pool(make, size=2) as pool:
         pool.resize(5)
+        pool.resize(1)
         pool.resize(3)
-        assert (len(made), len(closed), len(pool.observations)) == (5, 2, 3)
+        assert (len(made), len(closed), len(pool.observations)) == (5, 0, 3)
     assert len(closed) == 5
     with Pool(make(), size=4) as pool:
         pool.resize(2)

@@ -96,7 +96,10 @@ class Pool:
             """The plain observation in which each environment is to act. No step changes it."""
             self.masks: Masks | None = None
             """What each environment allows now, or None if they have no masks."""
+            self.min_size = workers if self._owns else self.size
+            """The fewest environments that `resize` can leave."""
             self._states: list[State] = []
+            self._seed: int | None = None
             self.reset(seed)
             self.mask_source = self._runner.mask_source()
             """Where masks come from, as `MaskedEnv.source` says it, or None."""
@@ -128,11 +131,14 @@ class Pool:
         return self._runner.action_names()
 
     def resize(self, size: int, seed: int | None = None) -> None:
-        """Make or close environments until there are `size`, and then `reset(seed)`.
+        """Use `size` environments from now on, but at least `min_size`, and reset them.
 
-        Each worker keeps at least one. The number of environments that were given stays as it is.
+        Missing ones are made, and spare ones are kept for later. The number of environments that
+        were given stays as it is. Without `seed`, one is derived from the last seed given.
         """
         self._runner.resize(check_int("The number of environments", size, 1, MAX_ENVIRONMENTS))
+        if seed is None and self._seed is not None:
+            seed = int(np.random.default_rng(self._seed).integers(2**31))
         self.reset(seed)
 
     def read_with(self, inputs: Observations) -> None:
@@ -142,7 +148,9 @@ class Pool:
 
     def reset(self, seed: int | None = None) -> None:
         """Start a new episode everywhere. Environment i is seeded with `seed + i`."""
-        self._enter(self._runner.reset(None if seed is None else check_seed(seed)))
+        if seed is not None:
+            self._seed = seed = check_seed(seed)
+        self._enter(self._runner.reset(seed))
         self._lengths, self._returns = [0] * self.size, [0.0] * self.size
         self._all_real = np.ones(self.size, bool)
 

@@ -41,7 +41,7 @@ class Runner(Protocol):
         """Give each environment one of its own actions."""
 
     def resize(self, size: int) -> None:
-        """Make or close environments until there are `size`, if that is possible."""
+        """Use `size` environments from now on, if that is possible, and make any that lack."""
 
     def action_names(self) -> ActionNames:
         """Return the names that the environments give to their actions."""
@@ -62,9 +62,14 @@ class LocalRunner:
     can_restart = True
 
     def __init__(self, envs: Sequence[gymnasium.Env], make_env: MakeEnv | None = None) -> None:
-        self.envs, self.size, self._make_env = list(envs), len(envs), make_env
+        self._made, self.size, self._make_env = list(envs), len(envs), make_env
         self._masked = [MaskedEnv(env) for env in envs]
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
+
+    @property
+    def envs(self) -> list[gymnasium.Env]:
+        """The environments that are in use. Any others that were made wait for a `resize`."""
+        return self._made[: self.size]
 
     def reset(self, seed: int | None) -> list[State]:
         seeds = [None if seed is None else seed + at for at in range(self.size)]
@@ -75,7 +80,7 @@ class LocalRunner:
 
     def step(self, actions: Sequence[Any]) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        for at, env in enumerate(self._masked):
+        for at, env in enumerate(self._masked[: self.size]):
             observation, reward, terminated, truncated, info = env.step(actions[at])
             mask, first = None if terminated else env.mask(), None
             if terminated or truncated:
@@ -88,11 +93,9 @@ class LocalRunner:
     def resize(self, size: int) -> None:
         if self._make_env is None:
             return
-        for env in self.envs[size:]:
-            env.close()
-        self.envs = make_several(self._make_env, size, self.envs[:size])
-        self._masked = self._masked[:size] + list(map(MaskedEnv, self.envs[self.size :]))
-        self.size = len(self.envs)
+        made = make_several(self._make_env, size, self._made)
+        self._masked += map(MaskedEnv, made[len(self._made) :])
+        self._made, self.size = made, min(size, len(made))
 
     def action_names(self) -> ActionNames:
         return find_action_names(self.envs[0])
@@ -105,7 +108,7 @@ class LocalRunner:
         return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
 
     def close(self) -> None:
-        for env in self.envs:
+        for env in self._made:
             env.close()
 
 
