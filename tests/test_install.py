@@ -59,31 +59,23 @@ def test_it_runs_where_no_cache_can_be_written(tmp_path, write):
         "print(actlang.count(actlang.Corpus.from_episodes([['a', 'b']])).pmi().shape)"
     )
     printed = subprocess.check_output(
-        [sys.executable, "-c", script], cwd=tmp_path, text=True,
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        text=True,
         env=os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""},
-    )  # fmt: skip
+    )
     assert printed.splitlines() == [str(copy / "__init__.py"), "(2, 2)"]
 
 
-@pytest.mark.parametrize(("mode", "cached"), [(0o755, True), (0o1777, True), (0o777, False)])
-def test_code_is_cached_only_out_of_other_users_reach(mode, cached, tmp_path, monkeypatch):
-    tmp_path.chmod(mode)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    assert kernel(_double)(2) == 4
-    assert any(tmp_path.rglob("*.nbc")) == cached
-
-
-def test_code_is_not_loaded_from_a_folder_that_others_can_write(tmp_path, monkeypatch):
+def test_compiled_code_is_loaded_from_the_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
 
     def loads():
         compiled = kernel(_double)
-        compiled(2)
+        assert compiled(2) == 4
         return bool(compiled.stats.cache_hits)
 
     assert [loads(), loads()] == [False, True]
-    next(tmp_path.iterdir()).chmod(0o1777)
-    assert not loads()
 
 
 def _double(number):

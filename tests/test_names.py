@@ -61,6 +61,7 @@ def test_results_turn_into_frames_with_titles():
     assert films.similar(3).to_frame()["action"].tolist() == ["Ronin, The", "Heat"]
     assert films.to_frame().iloc[0].to_dict() == {
         "action": "Heat",
+        "id": "1",
         "frequency": 30,
         "v0": 1,
         "v1": 0,

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
     from actlang.corpus.read import read as read
     from actlang.corpus.summary import summarize as summarize
     from actlang.embedding.embedding import Embedding as Embedding
-    from actlang.embedding.storage import load as load
     from actlang.explore.collection import collect as collect
     from actlang.gym.history import ActionHistory as ActionHistory
     from actlang.gym.kexp import KExp as KExp
     from actlang.gym.macro import MacroActions as MacroActions
     from actlang.gym.merging import MergedActions as MergedActions
+    from actlang.loading import load as load
 
 _HOMES = {
     "ActionHistory": "gym.history",
@@ -43,7 +43,7 @@ _HOMES = {
     "evaluate": "analysis.evaluation",
     "extend": "act2vec.extension",
     "fit": "act2vec.fit",
-    "load": "embedding.storage",
+    "load": "loading",
     "loss": "act2vec.scoring",
     "ngrams": "corpus.ngrams",
     "read": "corpus.read",

@@ -54,7 +54,7 @@ def listing(items: Iterable[object], most: int = 40) -> str:
 
 
 def suggestion(wanted: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest spellings, or an empty string."""
+    """Write a sentence that offers the closest spellings, or an empty string."""
     spellings = {name.casefold(): name for name in known}
     folded = wanted.casefold()
     close = difflib.get_close_matches(folded, spellings, n=3)
@@ -63,7 +63,7 @@ def suggestion(wanted: str, known: Iterable[str]) -> str:
 
 
 def install_command(extra: str) -> str:
-    """The command that adds an extra to this install, whatever it came from.
+    """Return the command that adds an extra to this install, whatever it came from.
 
     Naming the interpreter makes pip find this actlang, and not look for one in an index.
     """

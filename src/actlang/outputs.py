@@ -13,6 +13,8 @@ HEAD_BYTES = 4096
 FIRST_BYTES = {
     "report": rb"<!doctype html>.*<title>[^<]*actlang",
     "word2vec": rb"\d+ \d+\n\S+( \S*\d\S*)+",
+    "csv": rb"\xef\xbb\xbfaction,(id,)?frequency,v0[,\n]",
+    "projector": rb'embeddings \{ tensor_name: "actions"',
     "png": rb"\x89PNG",
     "gif": rb"GIF8[79]a",
     "mp4": rb"....ftyp",
@@ -62,6 +64,6 @@ def _is_exported_table(path: Path) -> bool:
     import pyarrow.parquet as pq
 
     try:
-        return pq.read_schema(path).names == ["label", "frequency", "vector"]
+        return pq.read_schema(path).names[:3] == ["label", "frequency", "vector"]
     except (OSError, pa.ArrowException):
         return False

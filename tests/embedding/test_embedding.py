@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -101,3 +105,18 @@ def test_controls_and_normalising():
 def test_inconsistent_embeddings_are_refused(labels, vectors):
     with pytest.raises(InputError):
         Embedding(labels, vectors)
+
+
+FORKING = """
+import multiprocessing, actlang
+embedding = actlang.Embedding.random(range(2000), 4)
+embedding.clusters(3)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(embedding.clusters, [3]).get(timeout=60).max())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is only safe on Linux")
+def test_a_forked_child_can_cluster_after_its_parent_has():
+    threads = os.environ | {"OMP_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", FORKING], env=threads) == b"2\n"

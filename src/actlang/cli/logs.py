@@ -82,7 +82,7 @@ def fit(
     how = _given(
         window=window, context=context, given_state=given_state, ngram=ngram, overlap=overlap
     )
-    earlier = None if align is None else actlang.load(align)
+    earlier = None if align is None else actlang.Embedding.load(align)
     size = _given(dim=earlier and earlier.dim) | _given(dim=dim)
     check_output(output, "embedding", log.files())
     saved = log.take_counts()

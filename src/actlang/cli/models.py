@@ -1,7 +1,7 @@
 """Commands that open a saved embedding."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,56 +11,86 @@ from actlang.cli.output import emit
 from actlang.limits import MIN_EVENTS
 from actlang.outputs import check_output
 
+if TYPE_CHECKING:
+    from actlang import Embedding
+
+NamesFile = Annotated[
+    Path | None, Option("--names", metavar="FILE", help="A CSV file of ids and their titles.")
+]
+
 
 def similar(
     model: Model,
     label: Annotated[str, Argument(help="An action. Join a sequence's actions with +.")],
     n: Annotated[int, Option("-n", help="How many to list.")] = 10,
+    names: NamesFile = None,
     as_json: Json = False,
 ) -> None:
-    """List the actions closest to one action."""
-    from actlang.labels import label_text
+    """List the actions closest to one action. Those too rare to trust come last."""
+    import numpy as np
 
-    embedding = actlang.load(model)
+    from actlang.labels import id_text, label_text
+
+    embedding = _open(model, names)
     seen = embedding.frequencies
+    rare = np.zeros(len(embedding), bool) if seen is None else seen < MIN_EVENTS
+    trusted = embedding.similar(label, n, allowed=~rare)
+    doubtful = embedding.similar(label, n, allowed=rare)
 
-    def rare(action: object) -> bool:
-        return seen is not None and bool(seen[embedding.index.row(action)] < MIN_EVENTS)
-
-    found = [
-        {
-            "label": label_text(other),
-            "cosine": round(cosine, 6),
-            "frequency": None if seen is None else int(seen[embedding.index.row(other)]),
-            "rare": rare(other),
-        }
-        for other, cosine in embedding.similar(label, n)
-    ]
-    lines = [
-        f"{row['cosine']:6.3f} {row['frequency'] or 0:>11,}  {row['label']}"
-        + " (too rare to trust)" * bool(row["rare"])
-        for row in found
-    ]
-    if lines and rare(label):
+    found, lines = [], ["cosine        seen  action"]
+    for other, cosine in [*trusted, *doubtful][:n]:
+        row = embedding.index.row(other)
+        frequency = None if seen is None else int(seen[row])
+        found.append(
+            {
+                "label": label_text(other),
+                "id": id_text(other),
+                "cosine": round(cosine, 6),
+                "frequency": frequency,
+                "rare": bool(rare[row]),
+            }
+        )
+        warning = " (too rare to trust)" if rare[row] else ""
+        lines.append(f"{cosine:6.3f} {frequency or 0:>11,}  {label_text(other)}{warning}")
+    if not found:
+        lines = [
+            f"{label!r} never occurs beside another action, so nothing is known to be like it."
+        ]
+    elif rare[embedding.index.row(label)]:
         lines.append(f"{label!r} is seen under {MIN_EVENTS} times, so these may all be accidents.")
-    nothing = f"{label!r} never occurs beside another action, so nothing is known to be like it."
-    emit(found, ["cosine        seen  action", *lines] if found else [nothing], as_json)
+    emit(found, lines, as_json)
 
 
 def export(
     model: Model,
     output: Annotated[
-        Path, Option("--output", "-o", help="A .txt or .parquet file, or a folder for TensorBoard.")
+        Path,
+        Option("--output", "-o", help="A .csv, .parquet or .txt file, or a TensorBoard folder."),
     ],
     format: Annotated[
-        str | None, Option(help="word2vec, tensorboard or parquet. [default: by the ending]")
+        str | None, Option(help="csv, parquet, word2vec or tensorboard. [default: by the ending]")
     ] = None,
+    names: NamesFile = None,
     as_json: Json = False,
 ) -> None:
     """Write a model's vectors for other tools."""
-    embedding = actlang.load(model)
-    if output.is_file():
-        check_output(output, None, [model])
+    from actlang.embedding.export import PROJECTOR_FILES, format_of
+
+    format = format_of(output, format)
+    inputs = [model] if names is None else [model, names]
+    if format != "tensorboard":
+        check_output(output, format, inputs)
+    elif output.is_dir():
+        config, *tables = (output / name for name in PROJECTOR_FILES)
+        check_output(config, "projector", inputs)
+        for table in tables:  # They are an earlier export's only if its configuration is there.
+            check_output(table, None if config.exists() else "projector", inputs)
+    embedding = _open(model, names)
     embedding.export(output, format)
     result = {"path": str(output), "labels": len(embedding), "dim": embedding.dim}
     emit(result, [f"Wrote {len(embedding):,} vectors to {output}"], as_json)
+
+
+def _open(model: Path, names: Path | None) -> "Embedding":
+    embedding = actlang.Embedding.load(model)
+    return embedding if names is None else embedding.with_names(names)

@@ -59,7 +59,7 @@ def report(
 
 
 def _load(model: Path | None) -> "actlang.Embedding | None":
-    return None if model is None else actlang.load(model)
+    return None if model is None else actlang.Embedding.load(model)
 
 
 COMMANDS = (evaluate, report)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from actlang.embedding.embedding import Embedding
@@ -11,6 +9,7 @@ from actlang.embedding.search import unit
 from actlang.errors import InputError
 
 TRUSTED_EVENTS = 100
+"""An action with this many events counts half as much as a very frequent one."""
 
 
 def check_alignable(earlier: object, dim: int) -> None:
@@ -25,7 +24,7 @@ def check_alignable(earlier: object, dim: int) -> None:
 
 
 def aligned(embedding: Embedding, earlier: Embedding) -> Embedding:
-    """The rotation under which shared actions lie closest to where they were (Procrustes).
+    """Rotate the embedding so that shared actions lie closest to where they were (Procrustes).
 
     An action that was seldom seen has an uncertain direction, and counts for less.
     """
@@ -38,14 +37,12 @@ def aligned(embedding: Embedding, earlier: Embedding) -> Embedding:
         seen = earlier.frequencies[rows[shared], None]
         before *= seen / (seen + TRUSTED_EVENTS)
     left, _, right = np.linalg.svd(unit(embedding.vectors[shared]).T @ before)
-    turn = (left @ right).astype(np.float32)
-    factors = embedding.factors and replace(
-        embedding.factors,
-        actions=embedding.factors.actions @ turn,
-        contexts=embedding.factors.contexts @ turn,
-        common=embedding.factors.common @ turn,
-    )
+    rotation = (left @ right).astype(np.float32)
+    factors = None if embedding.factors is None else embedding.factors.rotated(rotation)
     return Embedding(
-        embedding.labels, embedding.vectors @ turn, frequencies=embedding.frequencies,
-        factors=factors, settings=embedding.settings,
-    )  # fmt: skip
+        embedding.labels,
+        embedding.vectors @ rotation,
+        frequencies=embedding.frequencies,
+        factors=factors,
+        settings=embedding.settings,
+    )

@@ -8,9 +8,10 @@ from actlang.embedding.search import Neighbours
 from actlang.errors import require
 
 MIN_ROWS = 2**15
-MAX_TREE_DIM = 6
 PROBES = 400
+"""Queries of each of two kinds, on which recall is measured."""
 REFINED = 32
+"""For each neighbour that is asked for, this many candidates are measured exactly."""
 WANTED_RECALL = 0.97
 
 
@@ -42,7 +43,7 @@ class Approximate:
             self._index.k_factor = max(REFINED, lists.nprobe // 2)
 
     def search(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """As `Neighbours.search`."""
+        """Return rows and distances, as `Neighbours.search` does."""
         squares, rows = self._index.search(queries, k)
         if (rows < 0).any():  # The nearest cells hold fewer than k rows.
             return self._exact.search(queries, k)
@@ -50,9 +51,9 @@ class Approximate:
 
 
 def fastest_search(vectors: np.ndarray) -> Neighbours | Approximate:
-    """Exact search where that is quick: among few vectors, or in few dimensions."""
+    """Choose a Euclidean search. It is exact among few vectors, or in few dimensions."""
     exact = Neighbours(vectors, "euclidean")
-    if len(vectors) < MIN_ROWS or vectors.shape[1] <= MAX_TREE_DIM:
+    if len(vectors) < MIN_ROWS or exact.has_tree:
         return exact
     index = Approximate(vectors, exact)
     return index if index.recall >= WANTED_RECALL else exact

@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from actlang.archive import Arrays, open_archive, write_archive
 from actlang.display import Rows, frame, html_table
 from actlang.embedding import geometry
+from actlang.embedding.export import VectorTable, export
 from actlang.embedding.factors import Factors
 from actlang.embedding.search import Neighbours, unit
-from actlang.errors import InputError, check_choice, check_int, check_seed
+from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
 from actlang.files import PathLike
 from actlang.labels import Label, LabelIndex, as_labels, label_text, several
-from actlang.limits import MAX_DIM, MAX_NUMBERS
-from actlang.names import Names, with_names
+from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS, MAX_SEQUENCE
+from actlang.names import Names, pack_labels, unpack_labels, with_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +38,7 @@ class Embedding:
 
     def __init__(
         self,
-        labels: Iterable[Any],
+        labels: Iterable[object],
         vectors: ArrayLike,
         *,
         frequencies: ArrayLike | None = None,
@@ -61,15 +63,15 @@ class Embedding:
             raise InputError(f"{size} labels need {size} rows in the factors.")
 
     @classmethod
-    def one_hot(cls, labels: Iterable[Any]) -> Embedding:
-        """A control in which no two actions are alike."""
+    def one_hot(cls, labels: Iterable[object]) -> Embedding:
+        """Make a control in which no two actions are alike."""
         listed = list(several(labels))
         check_int("The number of one-hot labels", len(listed), 1, int(MAX_NUMBERS**0.5))
         return cls(listed, np.eye(len(listed), dtype=np.float32), settings={"method": "one_hot"})
 
     @classmethod
-    def random(cls, labels: Iterable[Any], dim: int = 32, *, seed: int = 0) -> Embedding:
-        """The paper's random control: uniform in [0, 1]^dim."""
+    def random(cls, labels: Iterable[object], dim: int = 32, *, seed: int = 0) -> Embedding:
+        """Make the paper's random control, whose vectors are uniform in [0, 1]^dim."""
         listed = list(several(labels))
         check_int("dim", dim, 1, min(MAX_DIM, MAX_NUMBERS // max(len(listed), 1)))
         vectors = np.random.default_rng(check_seed(seed)).random((len(listed), dim), np.float32)
@@ -77,27 +79,27 @@ class Embedding:
 
     @property
     def labels(self) -> tuple[Label, ...]:
-        """Text, whole numbers, or tuples of those for sequences of actions."""
+        """The actions: text, whole numbers, or tuples of those for sequences of actions."""
         return self._labels
 
     @property
     def vectors(self) -> np.ndarray:
-        """(labels, dim), float32, read-only."""
+        """A read-only float32 array of shape (labels, dim)."""
         return self._vectors
 
     @property
     def dim(self) -> int:
-        """Numbers in a vector."""
+        """How many numbers a vector has."""
         return self._vectors.shape[1]
 
     @property
     def frequencies(self) -> np.ndarray | None:
-        """(labels,): how often each was seen in training."""
+        """How often each action was seen in training, if that is known."""
         return self._frequencies
 
     @property
     def factors(self) -> Factors | None:
-        """The skip-gram model, if `fit` made this embedding."""
+        """The model that scores actions against contexts, if `fit` made this embedding."""
         return self._factors
 
     @property
@@ -107,23 +109,29 @@ class Embedding:
 
     @cached_property
     def index(self) -> LabelIndex:
-        """Finds rows by label."""
+        """The index that finds an action's row by its label."""
         return LabelIndex(self._labels)
 
     def similar(
-        self, label: Any, n: int = 10, *, allowed: Iterable[Any] | None = None
+        self, label: object, n: int = 10, *, allowed: Iterable[object] | None = None
     ) -> Rows[tuple[Label, float]]:
-        """The `n` other actions of highest cosine, as (label, cosine).
+        """Find the `n` other actions of highest cosine, as (label, cosine).
 
         An action that never had a context has a zero vector. It has no neighbours, and is none.
         """
-        row = self.index.row(label)
-        return self._closest(self._vectors[row], n, [row], allowed)
+        rows = self.index.rows([label])
+        return self._closest(self._vectors[rows[0]], n, rows, allowed)
 
     def analogy(
-        self, a: Any, b: Any, c: Any, n: int = 5, *, allowed: Iterable[Any] | None = None
+        self,
+        a: object,
+        b: object,
+        c: object,
+        n: int = 5,
+        *,
+        allowed: Iterable[object] | None = None,
     ) -> Rows[tuple[Label, float]]:
-        """`a` is to `b` as `c` is to what? The actions closest to b - a + c, of unit vectors."""
+        """Answer "`a` is to `b` as `c` is to what?" by the unit vectors closest to b - a + c."""
         rows = self.index.rows([a, b, c])
         return self._closest(np.array([-1, 1, 1]) @ unit(self._vectors[rows]), n, rows, allowed)
 
@@ -132,11 +140,12 @@ class Embedding:
         queries: ArrayLike,
         k: int = 1,
         *,
-        allowed: Iterable[Any] | None = None,
+        allowed: Iterable[object] | None = None,
         metric: str = "cosine",
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Rows and scores, each (queries, k), for query vectors of shape (queries, dim).
+        """Find the `k` nearest actions to each of a batch of vectors, of shape (queries, dim).
 
+        Returns their rows and their scores, each of shape (queries, k).
         `allowed` is a set of labels, or a boolean mask of shape (labels,) or (queries, labels).
         Where it leaves fewer than `k`, the remaining rows are -1 and their scores NaN.
         Scores are cosines, or distances with `metric="euclidean"`.
@@ -147,22 +156,25 @@ class Embedding:
         return self._searches[metric].search(batch, k, self._mask(allowed))
 
     def clusters(self, k: int, *, seed: int = 0) -> np.ndarray:
-        """(labels,): each action's k-means cluster. For clusters by cosine, normalise first."""
+        """Return each action's k-means cluster. For clusters by cosine, normalise first."""
         return geometry.kmeans(self._vectors, k, seed)
 
     def project(self, method: str = "pca", *, dim: int = 2, seed: int = 0) -> np.ndarray:
-        """(labels, dim): coordinates by "pca" or "tsne"."""
+        """Return `dim` coordinates for each action, by "pca" or "tsne"."""
         return geometry.project(self._vectors, method, dim, seed)
 
     def normalized(self) -> Embedding:
-        """The same directions, at length one."""
+        """Return an embedding with the same directions, at length one."""
         return Embedding(
-            self._labels, unit(self._vectors), frequencies=self._frequencies,
-            factors=self._factors, settings={**self._settings, "normalized": True},
-        )  # fmt: skip
+            self._labels,
+            unit(self._vectors),
+            frequencies=self._frequencies,
+            factors=self._factors,
+            settings={**self._settings, "normalized": True},
+        )
 
-    def select(self, labels: Iterable[Any], *, missing: str = "raise") -> Embedding:
-        """The given labels, in that order and spelling: `range(3)` binds "0", "1" and "2".
+    def select(self, labels: Iterable[object], *, missing: str = "raise") -> Embedding:
+        """Keep the given labels, in that order and spelling: `range(3)` binds "0", "1" and "2".
 
         `missing` says what a label that is not here gets: an error, "zero" or the "mean" vector.
         """
@@ -172,7 +184,7 @@ class Embedding:
         rows = np.fromiter(map(find, wanted), np.int64)
         absent = rows < 0
 
-        def pick(values: np.ndarray, fill: Any = 0) -> np.ndarray:
+        def pick(values: np.ndarray, fill: np.ndarray | int = 0) -> np.ndarray:
             picked = values[rows]
             picked[absent] = fill
             return picked
@@ -186,8 +198,8 @@ class Embedding:
             settings=self._settings,
         )
 
-    def without(self, labels: Iterable[Any]) -> Embedding:
-        """The embedding with these labels retired. No other vector changes."""
+    def without(self, labels: Iterable[object]) -> Embedding:
+        """Return the embedding without these labels. No other vector changes."""
         kept = np.delete(np.arange(len(self)), self.index.rows(labels))
         return self.select(self._labels[row] for row in kept)
 
@@ -203,23 +215,55 @@ class Embedding:
 
     def to_frame(self) -> pd.DataFrame:
         """Return a pandas data frame with a row for each action, and its vector in v0, v1, ..."""
-        seen = {} if self._frequencies is None else {"frequency": self._frequencies}
-        numbers = {f"v{at}": values for at, values in enumerate(self._vectors.T)}
-        return frame({"action": self._labels, **seen, **numbers})
+        return frame(self._table().columns())
+
+    def export(self, path: PathLike, format: str | None = None) -> None:
+        """Write the vectors for other tools.
+
+        Args:
+            path: The file or folder to write.
+            format: "csv", "parquet", "word2vec" or "tensorboard". By default the ending decides.
+        """
+        export(self._table(), path, format)
 
     def save(self, path: PathLike) -> None:
         """Write a file that `actlang.load` opens."""
-        from actlang.embedding.storage import save
+        write_archive(path, "embedding", *self.pack())
 
-        save(self, path)
+    @classmethod
+    def load(cls, path: PathLike) -> Embedding:
+        """Open a file that `save` or `actlang fit` wrote."""
+        with open_archive(path, "embedding") as (header, arrays):
+            return cls.unpack(header, arrays)
 
-    def export(self, path: PathLike, format: str | None = None) -> None:
-        """Write "word2vec" text, a "tensorboard" folder or "parquet"; by default, by the ending."""
-        from actlang.embedding.export import export
+    def pack(self) -> tuple[dict[str, Any], Arrays]:
+        """Return JSON values and arrays that hold the whole embedding, as part of a saved file."""
+        header = {**pack_labels(self._labels), "settings": self._settings}
+        arrays = {"vectors": self._vectors}
+        if self._frequencies is not None:
+            arrays["frequencies"] = self._frequencies
+        if self._factors is None:
+            return header, arrays
+        more_header, more_arrays = self._factors.pack(self._labels)
+        return header | more_header, arrays | more_arrays
 
-        export(self, path, format)
+    @classmethod
+    def unpack(cls, header: dict[str, Any], arrays: Arrays) -> Embedding:
+        """Read back what `pack` gave. Call it inside `open_archive`, which reports any damage."""
+        if header["settings"].get("method") == "act2vec":
+            _check_fit_settings(header["settings"])
+        return cls(
+            unpack_labels(header),
+            arrays["vectors"],
+            frequencies=arrays.get("frequencies"),
+            factors=Factors.unpack(header, arrays) if "offset" in header else None,
+            settings=header["settings"],
+        )
 
-    def _mask(self, allowed: Iterable[Any] | None) -> np.ndarray | None:
+    def _table(self) -> VectorTable:
+        return VectorTable(self._labels, self._vectors, self._frequencies)
+
+    def _mask(self, allowed: Iterable[object] | None) -> np.ndarray | None:
         if allowed is None or (isinstance(allowed, np.ndarray) and allowed.dtype == bool):
             return allowed
         listed = list(several(allowed))
@@ -234,7 +278,7 @@ class Embedding:
         return np.asarray(self._vectors.any(axis=1))
 
     def _closest(
-        self, query: np.ndarray, n: int, excluded: Any, allowed: Iterable[Any] | None
+        self, query: np.ndarray, n: int, excluded: np.ndarray, allowed: Iterable[object] | None
     ) -> Rows[tuple[Label, float]]:
         mask = self._nonzero & query.any()
         if (chosen := self._mask(allowed)) is not None:
@@ -246,10 +290,10 @@ class Embedding:
         found = [(self._labels[r], float(c)) for r, c in zip(rows, cosines, strict=True) if r >= 0]
         return Rows(found, ["action", "cosine"])
 
-    def __getitem__(self, label: Any) -> np.ndarray:
+    def __getitem__(self, label: object) -> np.ndarray:
         return self._vectors[self.index.row(label)]
 
-    def __contains__(self, label: Any) -> bool:
+    def __contains__(self, label: object) -> bool:
         return self.index.find(label) >= 0
 
     def __iter__(self) -> Iterator[Label]:
@@ -262,7 +306,7 @@ class Embedding:
         return f"Embedding({len(self):,} labels, dim={self.dim})"
 
     def _repr_html_(self) -> str:
-        """The most frequent actions, each with its nearest."""
+        """Show the most frequent actions, each with its nearest."""
         seen = self._frequencies
         rows = range(len(self)) if seen is None else np.argsort(-seen, kind="stable")
 
@@ -274,7 +318,19 @@ class Embedding:
         return html_table(repr(self), map(cells, rows[:10]), ("action", "seen", "nearest"))
 
 
+def _check_fit_settings(settings: Mapping[str, Any]) -> None:
+    """Check the saved settings with which `loss`, `extend` and `evaluate` count and fit again."""
+    if lacking := {"window", "context", "given_state", "overlap", "subsample"} - settings.keys():
+        raise ValueError(f"it lacks the setting {min(lacking)!r}")
+    check_int("negatives", settings["negatives"], 1, MAX_NEGATIVES)
+    check_int("ngram", settings["ngram"], 1, MAX_SEQUENCE)
+    check_int("min_count", settings["min_count"], 1)
+    check_float("l2", settings["l2"], 0, np.inf)
+    check_seed(settings["seed"])
+
+
 def _frozen(values: ArrayLike, dtype: type) -> np.ndarray:
+    """Copy the values into an array that cannot be written to."""
     try:
         array: np.ndarray = np.array(values, dtype, order="C")
     except (TypeError, ValueError) as error:

@@ -1,36 +1,81 @@
-"""Embeddings in other tools' formats."""
+"""Write labelled vectors in other tools' formats."""
 
 from __future__ import annotations
 
+import csv
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from actlang.display import spreadsheet_text
-from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_choice, listing
 from actlang.files import PathLike, as_path, atomic, atomic_in_turn, beside, make_folder
-from actlang.labels import label_text
+from actlang.labels import Label, id_text, label_text
 from actlang.threads import spans
 
-ENDINGS = {".txt": "word2vec", ".vec": "word2vec", ".w2v": "word2vec", ".parquet": "parquet"}
+ENDINGS = {
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".txt": "word2vec",
+    ".vec": "word2vec",
+    ".w2v": "word2vec",
+    "": "tensorboard",
+}
+PROJECTOR_FILES = ("projector_config.pbtxt", "vectors.tsv", "metadata.tsv")
+ROWS_AT_ONCE = 4096
 
 
-def export(embedding: Embedding, path: PathLike, format: str | None) -> None:
-    """Write `embedding` in a format; a path without an ending is a TensorBoard folder."""
+@dataclass(frozen=True)
+class VectorTable:
+    """The part of an embedding that other tools can use."""
+
+    labels: tuple[Label, ...]
+    vectors: np.ndarray
+    frequencies: np.ndarray | None
+
+    def ids(self) -> list[str]:
+        """Spell the labels as the log does."""
+        return [_encodable(id_text(label)) for label in self.labels]
+
+    def titles(self) -> list[str]:
+        """Spell the labels for a person. Without `names`, these are the ids."""
+        return [_encodable(label_text(label)) for label in self.labels]
+
+    def seen(self) -> np.ndarray:
+        """Return the frequencies, or zeros if they are unknown."""
+        known = self.frequencies
+        return np.zeros(len(self.labels), np.int64) if known is None else known.copy()
+
+    def columns(self) -> dict[str, Collection[object]]:
+        """Return the columns of a flat table: action, id if there are titles, frequency, v0, ..."""
+        columns: dict[str, Collection[object]] = {"action": self.labels}
+        if (ids := self.ids()) != self.titles():
+            columns["id"] = ids
+        columns["frequency"] = self.seen()
+        return columns | {f"v{at}": values for at, values in enumerate(self.vectors.T)}
+
+
+def format_of(path: PathLike, format: str | None) -> str:
+    """Check a format, or tell it from the ending. A path without one is a TensorBoard folder."""
     ending = as_path(path).suffix.lower()
-    format = format or (ENDINGS.get(ending) if ending else "tensorboard")
+    format = format or ENDINGS.get(ending)
     if format is None:
         raise InputError(f"Cannot tell a format from {ending!r}. Name one of {listing(WRITERS)}.")
     check_choice("format", format, WRITERS)
-    WRITERS[format](embedding, path)
+    return format
+
+
+def export(table: VectorTable, path: PathLike, format: str | None) -> None:
+    """Write the vectors atomically, in the format that `format_of` finds."""
+    WRITERS[format_of(path, format)](table, path)
 
 
 def word2vec_keys(texts: Sequence[str]) -> list[str]:
-    """The format has no quoting: white space becomes `_`, and more are added to stay unique.
+    """Replace white space by `_`, as the format has no quoting, and add more to stay unique.
 
     >>> word2vec_keys(["ER Triage", "ER_Triage", ""])
     ['ER_Triage_', 'ER_Triage', '_']
@@ -45,21 +90,33 @@ def word2vec_keys(texts: Sequence[str]) -> list[str]:
     return keys
 
 
-def _word2vec(embedding: Embedding, path: PathLike) -> None:
-    keys = word2vec_keys(_texts(embedding))
+def _csv(table: VectorTable, path: PathLike) -> None:
+    """Write a file for spreadsheets, which take it for UTF-8 only if it starts with a mark."""
+    header = list(table.columns())
+    texts = [table.titles(), table.ids()] if "id" in header else [table.titles()]
+    rows = zip(*texts, table.seen().tolist(), _rows(table.vectors, ","), strict=True)
+    with atomic(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
+        file.write(",".join(header) + "\n")
+        # Text is always quoted, so that no spreadsheet starts a new cell at a `;` inside it.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator=",")
+        for *cells, frequency, numbers in rows:
+            writer.writerow([*map(spreadsheet_text, cells), frequency])
+            file.write(numbers)
+
+
+def _word2vec(table: VectorTable, path: PathLike) -> None:
+    keys = word2vec_keys(table.ids())
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        file.write(f"{len(embedding)} {embedding.dim}\n")
-        rows = _rows(embedding.vectors, " ")
+        file.write(f"{len(keys)} {table.vectors.shape[1]}\n")
+        rows = _rows(table.vectors, " ")
         file.writelines(f"{key} {row}" for key, row in zip(keys, rows, strict=True))
 
 
-def _tensorboard(embedding: Embedding, path: PathLike) -> None:
+def _tensorboard(table: VectorTable, path: PathLike) -> None:
     """Two files cannot be replaced at once, so meanwhile the configuration names copies of them."""
     folder = make_folder(path)
-    config, vectors, metadata = (
-        folder / name for name in ("projector_config.pbtxt", "vectors.tsv", "metadata.tsv")
-    )
-    seen = zip(_texts(embedding), _frequencies(embedding), strict=True)
+    config, vectors, metadata = (folder / name for name in PROJECTOR_FILES)
+    seen = zip(table.titles(), table.seen(), strict=True)
     with (
         beside(vectors) as vectors_copy,
         beside(metadata) as metadata_copy,
@@ -67,7 +124,7 @@ def _tensorboard(embedding: Embedding, path: PathLike) -> None:
     ):
         meanwhile, new_vectors, new_metadata, new_config = temporaries
         with new_vectors.open("w", encoding="utf-8") as file:
-            file.writelines(_rows(embedding.vectors, "\t"))
+            file.writelines(_rows(table.vectors, "\t"))
         rows = "".join(f"{spreadsheet_text(text)}\t{n}\n" for text, n in seen)
         new_metadata.write_text(f"label\tfrequency\n{rows}", "utf-8")
         shutil.copyfile(new_vectors, vectors_copy)
@@ -81,20 +138,20 @@ def _projector_config(vectors: Path, metadata: Path) -> str:
     return f'embeddings {{ tensor_name: "actions" {files} }}\n'
 
 
-def _parquet(embedding: Embedding, path: PathLike) -> None:
+def _parquet(table: VectorTable, path: PathLike) -> None:
     import duckdb
 
     from actlang.sql import connect, literal
 
-    columns = {
-        "label": np.array(_texts(embedding), object),
-        "frequency": _frequencies(embedding),
-        **{f"v{at}": values for at, values in enumerate(embedding.vectors.T.copy())},
-    }
-    vector = ", ".join(f"v{at}" for at in range(embedding.dim))
+    numbers = {f"v{at}": values for at, values in enumerate(table.vectors.T.copy())}
+    ids, titles = table.ids(), table.titles()
+    texts = {"label": np.array(ids, object), "name": np.array(titles, object)}
+    selected = f"label::VARCHAR AS label, frequency, [{', '.join(numbers)}] AS vector"
+    if titles != ids:
+        selected += ", name::VARCHAR AS name"
     with atomic(path) as temporary, connect() as connection:
-        connection.register("embedding", columns)
-        query = f"SELECT label::VARCHAR AS label, frequency, [{vector}] AS vector FROM embedding"
+        connection.register("embedding", {**texts, "frequency": table.seen(), **numbers})
+        query = f"SELECT {selected} FROM embedding"
         try:
             connection.execute(
                 f"COPY ({query}) TO {literal(temporary)} (FORMAT parquet, USE_TMP_FILE false)"
@@ -104,23 +161,19 @@ def _parquet(embedding: Embedding, path: PathLike) -> None:
             raise OSError(str(error).rpartition(": ")[2].partition('"')[0]) from error
 
 
-def _texts(embedding: Embedding) -> list[str]:
-    """Half of a surrogate pair, which JSON can hold and UTF-8 cannot, is spelled out."""
-    return [label_text(a).encode(errors="backslashreplace").decode() for a in embedding.labels]
+def _encodable(text: str) -> str:
+    """Spell out half of a surrogate pair, which JSON can hold and UTF-8 cannot."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _rows(vectors: np.ndarray, separator: str) -> Iterator[str]:
     line = separator.join(["%.9g"] * vectors.shape[1]) + "\n"
-    for span in spans(len(vectors), 4096):
+    for span in spans(len(vectors), ROWS_AT_ONCE):
         yield from (line % tuple(row) for row in vectors[span].tolist())
 
 
-def _frequencies(embedding: Embedding) -> np.ndarray:
-    known = embedding.frequencies
-    return np.zeros(len(embedding), np.int64) if known is None else known.copy()
-
-
-WRITERS: dict[str, Callable[[Embedding, PathLike], None]] = {
+WRITERS: dict[str, Callable[[VectorTable, PathLike], None]] = {
+    "csv": _csv,
     "word2vec": _word2vec,
     "tensorboard": _tensorboard,
     "parquet": _parquet,

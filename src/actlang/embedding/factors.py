@@ -1,13 +1,15 @@
-"""The fitted skip-gram model behind an embedding."""
+"""The fitted model behind an embedding, which scores actions against their contexts."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from actlang.archive import Arrays
 from actlang.errors import InputError
-from actlang.labels import Label
+from actlang.labels import Label, as_labels
 from actlang.limits import MAX_NUMBERS
 
 
@@ -16,9 +18,9 @@ class Factors:
     """The score of a pair is `actions[i] @ contexts[j] + offset`, which estimates PMI - log k."""
 
     actions: np.ndarray
-    """(labels, dim): the action vectors with their common direction still in them."""
+    """(labels, dim): the action vectors, with their common direction still in them."""
     contexts: np.ndarray
-    """(context_labels, dim)"""
+    """(context_labels, dim): a vector for each context."""
     context_labels: tuple[Label, ...]
     offset: float
     common: np.ndarray | float = 0.0
@@ -31,14 +33,57 @@ class Factors:
         self.contexts.setflags(write=False)
 
     def vectors_of(self, actions: np.ndarray) -> np.ndarray:
-        """Action factors as an Embedding's vectors: unrelated ones get a cosine near zero.
+        """Turn action factors into an Embedding's vectors, of which unrelated ones are orthogonal.
 
         Subtracting a plain mean would point every short vector, and so every rare action, one way.
         """
         return actions - np.linalg.norm(actions, axis=1, keepdims=True) * self.common
 
     def scores(self) -> np.ndarray:
-        """(labels, context_labels): the score of every pair."""
+        """Return the score of every pair, as an array of shape (labels, context_labels)."""
         if len(self.actions) * len(self.contexts) > MAX_NUMBERS:
             raise InputError(f"A table of scores may have at most {MAX_NUMBERS:,} cells.")
         return self.actions @ self.contexts.T + self.offset
+
+    def rotated(self, rotation: np.ndarray) -> Factors:
+        """Return the same model in other coordinates. No score changes."""
+        return replace(
+            self,
+            actions=self.actions @ rotation,
+            contexts=self.contexts @ rotation,
+            common=self.common @ rotation,
+        )
+
+    def pack(self, labels: tuple[Label, ...]) -> tuple[dict[str, Any], Arrays]:
+        """Return header entries and arrays for the file of an embedding that has these labels."""
+        header: dict[str, Any] = {"offset": self.offset}
+        if self.context_labels != labels:
+            header["context_labels"] = self.context_labels
+        arrays = {
+            "common": np.asarray(self.common, np.float32),
+            "action_factors": self.actions,
+            "context_factors": self.contexts,
+        }
+        return header, arrays
+
+    @classmethod
+    def unpack(cls, header: dict[str, Any], arrays: Arrays) -> Factors:
+        """Read back what `pack` gave, and raise ValueError if the parts do not fit together."""
+
+        def numbers(name: str) -> np.ndarray:
+            values = np.asarray(arrays[name], np.float32, order="C")
+            if not np.isfinite(values).all():
+                raise ValueError("its factors hold a value that is not a finite number")
+            return values
+
+        factors = cls(
+            numbers("action_factors"),
+            numbers("context_factors"),
+            as_labels(header.get("context_labels", header["labels"])),
+            float(header["offset"]),
+            numbers("common"),
+        )
+        _, dim = factors.actions.shape
+        if np.shape(factors.common) not in ((), (dim,)) or not np.isfinite(factors.offset):
+            raise ValueError("its factors do not fit together")
+        return factors

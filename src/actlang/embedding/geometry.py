@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import AbstractContextManager
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from actlang.errors import InputError, check_choice, check_int, check_seed
 
@@ -15,7 +17,7 @@ MAX_TSNE_ROWS = 200_000
 
 
 def kmeans(vectors: np.ndarray, k: int, seed: int) -> np.ndarray:
-    """(rows,): cluster numbers from 0, in order of first appearance, with none skipped."""
+    """Return each row's cluster, numbered from 0 in order of first appearance."""
     from sklearn.cluster import KMeans, MiniBatchKMeans
     from sklearn.exceptions import ConvergenceWarning
 
@@ -26,14 +28,15 @@ def kmeans(vectors: np.ndarray, k: int, seed: int) -> np.ndarray:
         )
     else:
         model = MiniBatchKMeans(k, n_init=3, batch_size=4096, random_state=check_seed(seed))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
+    # It warns where equal vectors leave fewer than k clusters.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), _without_openmp():
         found = model.fit_predict(vectors)
     _, firsts, codes = np.unique(found, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[codes]
 
 
 def project(vectors: np.ndarray, method: str, dim: int, seed: int) -> np.ndarray:
-    """(rows, dim): coordinates for a picture."""
+    """Return `dim` coordinates for each row, for a picture."""
     check_choice("method", method, PROJECTIONS)
     check_int("dim", dim, 1, 3 if method == "tsne" else max(3, vectors.shape[1]))
     points = np.zeros((len(vectors), dim), np.float32)
@@ -55,4 +58,14 @@ def project(vectors: np.ndarray, method: str, dim: int, seed: int) -> np.ndarray
         return tsne(vectors, start, perplexity)
     from sklearn.manifold import TSNE
 
-    return TSNE(dim, perplexity=perplexity, init=start, random_state=seed).fit_transform(vectors)
+    model = TSNE(dim, perplexity=perplexity, init=start, random_state=seed)
+    with _without_openmp():
+        return model.fit_transform(vectors)
+
+
+def _without_openmp() -> AbstractContextManager[object]:
+    """Keep scikit-learn, which must be imported already, from using OpenMP's threads.
+
+    A forked child inherits the record of those threads but not the threads, and waits for ever.
+    """
+    return threadpool_limits(1, user_api="openmp")

@@ -12,6 +12,8 @@ MIN_SHARED = 4
 MAX_EXAMPLES = 50_000
 NEIGHBOURS = 8
 MAX_TRIALS = 2000
+USEFUL_ERROR_RATIO = 0.8
+"""The correction is used if it cuts the squared error on old actions to this share."""
 
 
 def place(embedding: Embedding, features: Embedding) -> Embedding:
@@ -41,7 +43,7 @@ def place(embedding: Embedding, features: Embedding) -> Embedding:
     k, tried = min(NEIGHBOURS, len(old) - 1), np.arange(min(len(old), MAX_TRIALS))
     others, _ = nearest_others(inputs[old], k, tried, "euclidean")
     corrected = residuals[tried] - residuals[others].mean(axis=1)
-    if np.mean(corrected**2) < 0.8 * np.mean(residuals**2):
+    if np.mean(corrected**2) < USEFUL_ERROR_RATIO * np.mean(residuals**2):
         near, _ = Neighbours(inputs[old], "euclidean").search(inputs[new], k)
         predicted[new] += residuals[near].mean(axis=1)
     return Embedding(

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from actlang.errors import InputError, check_choice, check_int
 from actlang.threads import spans
 
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
+
 METRICS = ("cosine", "euclidean")
 SCORES_AT_ONCE = 2**23
-TREE_MAX_DIM = 8
+TREE_MAX_DIM = 6
 TREE_MIN_ROWS = 2048
+"""A k-d tree beats matrix products only in few dimensions and among many vectors."""
+MIN_GROUP_SIZE = 4
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    """Rows scaled to length one. Zero rows stay zero."""
+    """Scale each row to length one. Zero rows stay zero."""
     norms = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return vectors / np.where(norms > 0, norms, 1)
 
@@ -32,9 +37,12 @@ class Neighbours:
         self._centre = 0 if self._cosine else vectors.mean(axis=0)
         self._points = unit(vectors) if self._cosine else vectors - self._centre
         self._half_squares = np.einsum("ij,ij->i", self._points, self._points) / 2
+        size, dim = vectors.shape
+        self.has_tree = not self._cosine and dim <= TREE_MAX_DIM and size >= TREE_MIN_ROWS
+        """Whether queries without a mask go to a k-d tree."""
 
     @cached_property
-    def _tree(self) -> Any:
+    def _tree(self) -> KDTree:
         from scipy.spatial import KDTree
 
         return KDTree(self._points)
@@ -42,7 +50,7 @@ class Neighbours:
     def search(
         self, queries: np.ndarray, k: int, allowed: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Rows and scores (cosines or distances), each (queries, k), nearest first.
+        """Return rows and scores (cosines or distances), each (queries, k), nearest first.
 
         `allowed` is boolean, (rows,) or (queries, rows). Where it leaves fewer than `k` rows, the
         rest are -1, with a score of NaN. `k` is cut to the number of rows.
@@ -56,7 +64,7 @@ class Neighbours:
                 f"A mask must have shape {(size,)} or {len(queries), size}, not {allowed.shape}."
             )
         queries = unit(queries) if self._cosine else queries - self._centre
-        if not self._cosine and allowed is None and dim <= TREE_MAX_DIM and size >= TREE_MIN_ROWS:
+        if self.has_tree and allowed is None:
             distances, rows = self._tree.query(queries, k)
             return rows.reshape(-1, k), distances.reshape(-1, k).astype(np.float32)
 
@@ -82,7 +90,7 @@ class Neighbours:
 def nearest_others(
     vectors: np.ndarray, k: int, queries: np.ndarray | None = None, metric: str = "cosine"
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and scores, each (queries, k), of the nearest other vectors to the rows `queries`.
+    """Find the nearest other vectors to the rows `queries`: rows and scores, each (queries, k).
 
     By cosine, a zero vector has no neighbours and is none. A missing neighbour is -1.
     """
@@ -96,23 +104,28 @@ def nearest_others(
 
 
 def _top(merit: np.ndarray, k: int) -> np.ndarray:
-    """The columns of each row's `k` highest values, highest first."""
+    """Return the columns of each row's `k` highest values, highest first."""
     if k == 1:
         return merit.argmax(axis=1)[:, None]
-    height, width = merit.shape
-    depth = int((width / k) ** 0.5) // 2
-    if depth < 4:
-        best = np.argpartition(merit, -k, axis=1)[:, -k:]
-    else:
-        # Deal the columns into piles. The best k lie in the k piles with the best tops, or are left
-        # over, and a maximum costs far less than a partition.
-        piles = width // depth
-        tops = merit[:, : piles * depth].reshape(height, depth, piles).max(axis=1)
-        chosen = np.argpartition(tops, -k, axis=1)[:, -k:]
-        dealt = (chosen[:, :, None] + piles * np.arange(depth)).reshape(height, -1)
-        columns = np.hstack([dealt, np.tile(np.arange(piles * depth, width), (height, 1))])
-        kept = np.argpartition(np.take_along_axis(merit, columns, axis=1), -k, axis=1)[:, -k:]
-        best = np.take_along_axis(columns, kept, axis=1)
-    best = np.sort(best, axis=1)
+    columns = _shortlist(merit, k)
+    kept = np.argpartition(np.take_along_axis(merit, columns, axis=1), -k, axis=1)[:, -k:]
+    best = np.sort(np.take_along_axis(columns, kept, axis=1), axis=1)
     order = np.argsort(-np.take_along_axis(merit, best, axis=1), axis=1, kind="stable")
     return np.take_along_axis(best, order, axis=1)
+
+
+def _shortlist(merit: np.ndarray, k: int) -> np.ndarray:
+    """Return a few columns for each row, among which its `k` highest values must be.
+
+    The columns are dealt into groups, and the `k` groups with the highest maxima are kept. A
+    maximum costs so much less than `argpartition` that a search of 200,000 rows is 4 times faster.
+    """
+    height, width = merit.shape
+    size = int((width / k) ** 0.5) // 2
+    if size < MIN_GROUP_SIZE:
+        return np.broadcast_to(np.arange(width), merit.shape)
+    groups = width // size
+    maxima = merit[:, : groups * size].reshape(height, size, groups).max(axis=1)
+    chosen = np.argpartition(maxima, -k, axis=1)[:, -k:]
+    members = (chosen[:, :, None] + groups * np.arange(size)).reshape(height, -1)
+    return np.hstack([members, np.tile(np.arange(groups * size, width), (height, 1))])

@@ -22,7 +22,7 @@ ROWS_AT_ONCE = 512
 
 
 def tsne(vectors: np.ndarray, start: np.ndarray, perplexity: float) -> np.ndarray:
-    """(rows, 2): points that move from `start` until their neighbours are those of the vectors."""
+    """Move points in the plane from `start` until their neighbours are those of the vectors."""
     table = affinities(vectors, perplexity)
     arrays = table.indptr.astype(np.int64), table.indices.astype(np.uint32), table.data
     points = np.array(start.T, np.float32, order="C")
@@ -43,7 +43,7 @@ def tsne(vectors: np.ndarray, start: np.ndarray, perplexity: float) -> np.ndarra
 
 
 def affinities(vectors: np.ndarray, perplexity: float) -> sparse.csr_array:
-    """(rows, rows), symmetric and summing to one: Gaussian weights on each row's nearest."""
+    """Give each row Gaussian weights on its nearest. The table is symmetric and sums to one."""
     size = len(vectors)
     k = min(int(3 * perplexity + 1), size - 1)
     rows, distances = nearest_others(vectors, k, metric="euclidean")
@@ -63,9 +63,14 @@ def affinities(vectors: np.ndarray, perplexity: float) -> sparse.csr_array:
 
 @kernel
 def _forces(
-    bounds: np.ndarray, neighbours: np.ndarray, weights: np.ndarray, points: np.ndarray,
-    pulls: np.ndarray, pushes: np.ndarray, block: tuple[int, int],
-) -> float:  # fmt: skip
+    bounds: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    points: np.ndarray,
+    pulls: np.ndarray,
+    pushes: np.ndarray,
+    block: tuple[int, int],
+) -> float:
     """Set the forces on a block of points. Returns their closeness to all others, in sum."""
     xs, ys, zero, one, total = points[0], points[1], np.float32(0), np.float32(1), 0.0
     for row in range(*block):

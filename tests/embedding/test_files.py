@@ -139,3 +139,38 @@ def test_tensorboard_export_has_a_line_for_each_label(awkward, tmp_path):
     assert np.loadtxt(tmp_path / files.tensor_path) == pytest.approx(awkward.vectors)
     lines = (tmp_path / files.metadata_path).read_text().splitlines()
     assert (len(lines), lines[3]) == (len(LABELS) + 1, "'=1+2\t0")
+
+
+def test_csv_export_is_exact_and_no_label_runs_in_a_spreadsheet(tmp_path):
+    embedding = Embedding.random(["=1+2", "a;=b", 'say "hi",\nthen', -3], 3)
+    embedding.with_names({-3: "@home"}).export(tmp_path / "vectors.csv")
+    table = pd.read_csv(tmp_path / "vectors.csv")
+    assert table["action"].tolist() == ["'=1+2", "a;=b", 'say "hi", then', "'@home"]
+    assert table["id"].tolist()[-1] == "-3"
+    assert '"a;=b"' in (tmp_path / "vectors.csv").read_text()
+    np.testing.assert_array_equal(table[["v0", "v1", "v2"]].astype("f4"), embedding.vectors)
+
+
+@pytest.mark.parametrize(
+    ("output", "file"),
+    [("v.csv", "v.csv"), ("v.txt", "v.txt"), ("v.parquet", "v.parquet"), ("tb", "tb/metadata.tsv")],
+)
+def test_the_export_command_replaces_only_an_earlier_export(output, file, cli, write, tmp_path):
+    Embedding.random([1, 2], 3).save(model := tmp_path / "model")
+    command = ["export", model, "-o", tmp_path / output, "--names", write("names", "1,Heat")]
+    log = write(file, "episode,action\n1,open\n")
+    assert "not replaced" in cli(*command, fails=True)
+    log.unlink()
+    assert cli(*command) == cli(*command)
+
+
+def test_the_similar_command_lists_trusted_neighbours_first(cli, write, tmp_path):
+    vectors = [[1, 0], [1, 0.1], [1, 0.5], [0, 1]]
+    Embedding([1, 2, 3, 4], vectors, frequencies=[50, 2, 50, 50]).save(model := tmp_path / "model")
+    names = write("names.csv", "1,Heat\n3,Ronin\n")
+    found = json.loads(cli("similar", model, "Heat", "--names", names, "--json"))
+    assert [(row["label"], row["id"], row["rare"]) for row in found] == [
+        ("Ronin", "3", False),
+        ("4", "4", False),
+        ("2", "2", True),
+    ]
