@@ -28,22 +28,28 @@ if TYPE_CHECKING:
     from actlang.gym.kexp import KExp as KExp
     from actlang.gym.macro import MacroActions as MacroActions
     from actlang.gym.merging import MergedActions as MergedActions
-    from actlang.loading import load as load
+    from actlang.prediction.loading import load as load
+    from actlang.prediction.predictor import Predictor as Predictor
+    from actlang.prediction.predictor import fit_predictor as fit_predictor
+    from actlang.prediction.steps import END as END
 
 _HOMES = {
     "ActionHistory": "gym.history",
     "Corpus": "corpus.corpus",
     "Counts": "act2vec.counts",
+    "END": "prediction.steps",
     "Embedding": "embedding.embedding",
     "KExp": "gym.kexp",
     "MacroActions": "gym.macro",
     "MergedActions": "gym.merging",
+    "Predictor": "prediction.predictor",
     "collect": "explore.collection",
     "count": "act2vec.counting",
     "evaluate": "analysis.evaluation",
     "extend": "act2vec.extension",
     "fit": "act2vec.fit",
-    "load": "loading",
+    "fit_predictor": "prediction.predictor",
+    "load": "prediction.loading",
     "loss": "act2vec.scoring",
     "ngrams": "corpus.ngrams",
     "read": "corpus.read",

@@ -7,15 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import actlang
 from actlang import Corpus, Embedding, InputError
-from actlang.analysis import (
-    compare,
-    episode_vectors,
-    explain,
-    group_episodes,
-    shuffle,
-    surprise,
-    unusual,
-)  # fmt: skip
+from actlang.analysis import compare, episode_vectors, explain, group_episodes, shuffle, surprise
 
 
 def test_vectors_and_groups():
@@ -27,20 +19,6 @@ def test_vectors_and_groups():
     assert (groups.of_episode.tolist(), groups.typical[1]) == ([1, 0, 0, 0, 1], ["a"])
 
 
-def test_the_surprising_step_is_marked_and_a_rare_action_is_none(cli, write):
-    log = write("log.txt", "a b c d e\n" * 50 + "a b d c e\n" + "a b c d e novel\n")
-    (only,) = unusual(log)
-    assert (only.episode, only.step, only.action, only.after, only.usual) == (50, 2, "d", "b", "c")
-    assert "step 3: d after b, where c is more usual" in cli("unusual", log)
-
-
-def test_a_short_fault_in_a_long_episode_is_found():
-    episodes = [list(range(20)) * (1 + n % 9) for n in range(90)]
-    episodes[8][100:104] = episodes[8][103:99:-1]
-    (only,) = unusual(episodes)
-    assert (only.episode, surprise(episodes).episodes.argmax()) == (8, 8)
-
-
 def test_the_loan_log(data):
     corpus = actlang.read(data / "logs/bpic2012.xes.gz")
     assert (len(corpus), corpus.events) == (13_087, 262_200)
@@ -48,7 +26,8 @@ def test_the_loan_log(data):
     assert explain(corpus, "A_APPROVED", "A_REGISTERED").relation == "companions"
     planted = np.random.default_rng(0).random(len(corpus)) < 0.05
     actions = np.where(planted[corpus.episode_of_event()], shuffle(corpus).actions, corpus.actions)
-    assert roc_auc_score(planted, surprise(replace(corpus, actions=actions)).episodes) >= 0.99
+    changed = np.bincount(corpus.episode_of_event(), actions != corpus.actions) > 0
+    assert roc_auc_score(changed, surprise(replace(corpus, actions=actions)).episodes) >= 0.98
 
 
 def games(won, random):

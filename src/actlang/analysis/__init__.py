@@ -4,10 +4,11 @@
 """
 
 from actlang.analysis.comparison import Comparison, compare
-from actlang.analysis.episodes import episode_vectors, group_episodes, surprise, unusual
+from actlang.analysis.episodes import episode_vectors, group_episodes
 from actlang.analysis.evaluation import evaluate
 from actlang.analysis.explanation import Explanation, explain
 from actlang.analysis.neighbours import purity
+from actlang.analysis.odd import surprise, unusual
 from actlang.analysis.plotting import plot
 from actlang.analysis.verdict import Evaluation
 from actlang.corpus.edit import shuffle

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from actlang.analysis.usage import as_corpus, totals
+from actlang.analysis.usage import totals
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.schema.columns import matching
 from actlang.display import html_table
 from actlang.errors import InputError, check_int, listing, suggestion
 from actlang.labels import label_text
+from actlang.prediction.logs import as_corpus
 
 MOST_VALUES = 12
 SMALLEST_GROUP = 5

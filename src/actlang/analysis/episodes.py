@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from actlang.analysis.order import SURPRISING, pieces, step_surprises
-from actlang.analysis.usage import as_corpus, usage
+from actlang.analysis.usage import usage
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.ngrams import ngrams
 from actlang.embedding import geometry
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import unit
-from actlang.errors import InputError, check_int
+from actlang.errors import InputError
 from actlang.jit import kernel
 from actlang.labels import Label, label_text
+from actlang.prediction.logs import as_corpus
 
 STRETCH_ODDS = 0.05
 """The weight of "some stretch is out of order" beside "the whole episode is"."""
@@ -134,13 +135,6 @@ class Unusual:
             f"{self.score:6.1f}  episode {self.id}, step {self.step + 1}: "
             f"{label_text(self.action)} {where}, where {label_text(self.usual)} is more usual"
         )
-
-
-def unusual(corpus: Corpus | Any, n: int = 10) -> list[Unusual]:
-    """The `n` episodes of most surprising order. Those without a surprising step are not listed."""
-    corpus = as_corpus(corpus)
-    check_int("n", n, 1)
-    return rank(corpus, surprise(corpus), n)
 
 
 def worst_step(steps: np.ndarray) -> int | None:

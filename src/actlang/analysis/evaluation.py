@@ -11,12 +11,13 @@ from actlang.act2vec.fit import fit
 from actlang.analysis.neighbours import Kinds, purity, stability
 from actlang.analysis.order import VERDICT_DISTANCES, OrderTest, order_tests, pieces
 from actlang.analysis.refits import DIMS, Refits
-from actlang.analysis.usage import as_corpus, at_hand, rare_actions
+from actlang.analysis.usage import at_hand, rare_actions
 from actlang.analysis.verdict import Evaluation
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_int, check_seed
 from actlang.labels import Label
+from actlang.prediction.logs import as_corpus
 from actlang.progress import progress_bar
 
 WIDEST_WINDOW = 5

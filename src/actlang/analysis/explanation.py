@@ -10,12 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from actlang.analysis.order import steps_back
-from actlang.analysis.usage import as_corpus, too_rare, usage
+from actlang.analysis.usage import too_rare, usage
 from actlang.corpus.corpus import Corpus
 from actlang.display import headed, html_table
 from actlang.errors import InputError, check_int
 from actlang.jit import kernel
 from actlang.labels import Label, LabelIndex, label_text
+from actlang.prediction.logs import as_corpus
 
 RELATIONS = {
     "too rare": "One of them is seen too seldom to tell how they are related.",

@@ -4,29 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from actlang.analysis.order import pieces
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.fold import corpus_of
 from actlang.corpus.ngrams import has_ngrams, ngrams
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError
 from actlang.jit import kernel
 from actlang.labels import LabelIndex
 from actlang.limits import MIN_EPISODES, MIN_EVENTS, SAMPLE_EVENTS
-
-
-def as_corpus(source: Any) -> Corpus:
-    """A corpus of labelled actions that is not empty, from anything that `read` takes."""
-    source = corpus_of(source)
-    source.require_discrete()
-    if not source.events:
-        raise InputError("The log is empty: it has no events.")
-    return source
 
 
 def at_hand(corpus: Corpus, seed: int) -> Corpus:

@@ -1,6 +1,5 @@
 """Commands that answer questions about a log."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 from typer import Option
@@ -27,17 +26,8 @@ def explain(
     """Show what two actions share, and whether they are substitutes or companions."""
     from actlang import analysis
 
-    found = analysis.explain(_sampled(log, sample), *pair, n=n)
+    found = analysis.explain(sampled(log, sample), *pair, n=n)
     emit(found.to_dict(), headed(found.rows()), as_json)
-
-
-@reads_log
-def unusual(log: Log, n: Most = 10, sample: Sample = None, as_json: Json = False) -> None:
-    """List the episodes of most surprising order, each with its most surprising step."""
-    from actlang import analysis
-
-    found = analysis.unusual(_sampled(log, sample), n)
-    emit(list(map(asdict, found)), list(map(str, found)) or ["No step is a surprise."], as_json)
 
 
 @reads_log
@@ -51,12 +41,13 @@ def compare(
     """Compare groups of episodes, such as wins and losses, with intervals."""
     from actlang import analysis
 
-    found = analysis.compare(_sampled(log, sample), by, n=n)
+    found = analysis.compare(sampled(log, sample), by, n=n)
     emit(found.to_dict(), found.lines(n), as_json)
 
 
-def _sampled(log: Log, events: int | None) -> "actlang.Corpus":
+def sampled(log: Log, events: int | None) -> "actlang.Corpus":
+    """Read the log, or a sample of it with so many events."""
     return log.read() if events is None else log.read().sample(events)
 
 
-COMMANDS = (explain, unusual, compare)
+COMMANDS = (explain, compare)

@@ -15,7 +15,6 @@ from actlang.act2vec.fit import fit
 from actlang.analysis import maps
 from actlang.analysis.evaluation import evaluate, is_act2vec
 from actlang.analysis.report.content import Content
-from actlang.analysis.usage import as_corpus
 from actlang.analysis.verdict import Evaluation
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.summary import summarize, summary_rows
@@ -23,6 +22,7 @@ from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_seed
 from actlang.files import PathLike, atomic
 from actlang.outputs import check_output
+from actlang.prediction.logs import as_corpus
 
 ALONE = (
     "These are vectors without their log.",
