@@ -144,9 +144,9 @@ def counts(random, folder):
     made.save(path := folder / "log.counts")
     path.write_bytes(_archive(random, path.read_bytes()))
     loaded = actlang.Counts.load(path)
-    actlang.fit(loaded, dim=2, iterations=3).save(folder / "model.actlang")
+    actlang.fit(loaded, dim=2, iterations=random.choice([None, 3])).save(folder / "model.actlang")
     actlang.load(folder / "model.actlang")
-    (loaded + made).save(path)
+    (loaded + actlang.count(corpus.select([0]), **made.settings)).save(path)
 
 
 def agent(random, folder):

@@ -8,6 +8,7 @@ from actlang import Corpus, InputError
 from actlang.act2vec.logistic import table_terms
 
 SOLVERS = ["dense", "sparse"]
+METHODS = ["actions", "ordered"]
 
 
 def cosines(embedding, labels):
@@ -63,8 +64,9 @@ def test_a_full_rank_fit_recovers_shifted_pmi(solver, context, given_state):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_interchangeable_actions_are_neighbours(grouped, solver):
-    embedding = actlang.fit(grouped, solver=solver)
+@pytest.mark.parametrize("context", METHODS)
+def test_interchangeable_actions_are_neighbours(grouped, solver, context):
+    embedding = actlang.fit(grouped, solver=solver, context=context)
     for label in embedding.labels:
         groups = {other.split(".")[0] for other, _ in embedding.similar(label, 4)}
         assert groups == {label.split(".")[0]}
@@ -72,10 +74,11 @@ def test_interchangeable_actions_are_neighbours(grouped, solver):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_cosines_agree_across_seeds_and_orders_of_episodes(grouped, solver):
+@pytest.mark.parametrize("context", METHODS)
+def test_cosines_agree_across_seeds_and_orders_of_episodes(grouped, solver, context):
     reordered = Corpus.from_episodes(list(grouped)[::-1])
     first, second = (
-        cosines(actlang.fit(log, seed=seed, solver=solver), grouped.labels)
+        cosines(actlang.fit(log, seed=seed, solver=solver, context=context), grouped.labels)
         for seed, log in enumerate([grouped, reordered])
     )
     assert np.abs(first - second).max() < 0.1
@@ -94,14 +97,16 @@ def test_sampled_negatives_come_close_to_the_exact_solver_and_agree_across_seeds
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_threads_do_not_change_the_vectors(solver):
-    one, three = (actlang.fit(random_log(700), solver=solver, threads=n) for n in (1, 3))
+@pytest.mark.parametrize("context", METHODS)
+def test_threads_do_not_change_the_vectors(solver, context):
+    options = {"solver": solver, "context": context, "iterations": 4}
+    one, three = (actlang.fit(random_log(700), **options, threads=n) for n in (1, 3))
     np.testing.assert_array_equal(one.vectors, three.vectors)
 
 
 def test_noise_gets_a_stronger_penalty_than_structure(grouped):
-    noise = actlang.fit(random_log(60))
-    assert noise.settings["l2"] > actlang.fit(grouped).settings["l2"]
+    noise = actlang.fit(random_log(60), context="actions")
+    assert noise.settings["l2"] > actlang.fit(grouped, context="actions").settings["l2"]
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -130,6 +135,8 @@ def test_sequences_are_labelled_by_tuples(grouped):
         ([["a", "b"]], {"context": "states"}, "need a discrete state"),
         ([["a", "b"]], {"ngram": 3}, "No episode has the 3 actions"),
         ([["a", "b"]], {"min_count": 2}, "min_count"),
+        ([["a", "b"]], {"context": "ordered", "l2": 5}, "l2 belongs"),
+        ([["a", "b"]], {"context": "ordered", "given_state": True}, "cannot be conditioned"),
     ],
 )
 def test_what_cannot_be_learned_is_refused(episodes, options, message):
@@ -137,6 +144,16 @@ def test_what_cannot_be_learned_is_refused(episodes, options, message):
         actlang.fit(Corpus.from_episodes(episodes), **options)
 
 
-def test_counts_cannot_be_recounted(grouped):
+@pytest.mark.parametrize("option", [{"window": 2}, {"ngram": 1}, {"context": "states"}])
+def test_counts_cannot_be_recounted(grouped, option):
     with pytest.raises(InputError, match="already made"):
-        actlang.fit(actlang.count(grouped), window=5)
+        actlang.fit(actlang.count(grouped.select(range(9)), window=5, ngram=2), **option)
+
+
+@pytest.mark.parametrize(
+    "option", [{"l2": 5}, {"negatives": 5}, {"solver": "dense"}, {"iterations": 3}, {"ngram": 2}]
+)
+def test_an_option_of_the_papers_objective_selects_it(option):
+    log = random_log(4, (3, 9))
+    assert actlang.fit(log).settings["context"] == "ordered"
+    assert actlang.fit(log, **option).settings["context"] == "actions"

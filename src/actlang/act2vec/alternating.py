@@ -13,24 +13,35 @@ import numpy as np
 from scipy import sparse
 
 from actlang.act2vec.objective import Objective
-from actlang.act2vec.spectral import Pair, Product, leading_factors, smoothed_pmi
-from actlang.threads import Map, spans
+from actlang.act2vec.spectral import Pair, leading_factors, smoothed_pmi
+from actlang.threads import Map
 
 MOMENTUM = 0.5
 DECAY = 0.9
+"""Adam's two betas. They are low because there are only a few dozen sweeps."""
+RATE = 0.35
+"""The step size, before it is divided by the square root of the number of sweeps."""
+SAMPLE_FACTOR = 19
+FEWEST_SAMPLES, MOST_SAMPLES = 64, 2048
+"""The negatives that a tile draws grow with the square root of its counts, within these bounds."""
 
 
 def default_iterations(objective: Objective) -> int:
-    """More sweeps where a sweep is cheap, or where the counts are large enough to deserve them."""
+    """Choose more sweeps where a sweep is cheap, or where large counts deserve them."""
     cost = objective.positive.nnz + 64 * sum(objective.shape)
     evidence = objective.total / max(objective.positive.nnz, 1)
     return int(np.clip(max(3e7 / cost, 8 * np.sqrt(evidence)), 10, 30))
 
 
 def solve(
-    objective: Objective, dim: int, l2: float, iterations: int, seed: int, run: Map,
+    objective: Objective,
+    dim: int,
+    l2: float,
+    iterations: int,
+    seed: int,
+    run: Map,
     advance: Callable[[int], None],
-) -> Pair:  # fmt: skip
+) -> Pair:
     """Minimise the loss plus l2 / 2 times the squared norm of both factors."""
     factors = _start(objective, dim, run)
     descend(objective, factors, l2, iterations, seed, run, advance)
@@ -38,9 +49,15 @@ def solve(
 
 
 def descend(
-    objective: Objective, factors: Pair, l2: float, iterations: int, seed: int, run: Map,
-    advance: Callable[[int], None], free: Pair | None = None,
-) -> None:  # fmt: skip
+    objective: Objective,
+    factors: Pair,
+    l2: float,
+    iterations: int,
+    seed: int,
+    run: Map,
+    advance: Callable[[int], None],
+    free: Pair | None = None,
+) -> None:
     """Improve the factors in place: all their rows, or those that the masks `free` mark."""
     sides = _Side(objective, *factors, l2), _Side(objective.flipped, *factors[::-1], l2)
     work = [side.objective.tiles for side in sides]
@@ -51,7 +68,8 @@ def descend(
         ]
     random = np.random.default_rng(seed)
     for sweep in range(iterations):
-        rate = 0.35 / np.sqrt(iterations) * min(1, 1.5 * (1 - sweep / iterations))
+        # The rate is constant for a third of the sweeps, and then falls to zero.
+        rate = RATE / np.sqrt(iterations) * min(1, 1.5 * (1 - sweep / iterations))
         for side, tiles in zip(sides, work, strict=True):
             seeds = random.integers(2**62, size=len(tiles))
             list(run(partial(side.step, rate, sweep + 1), tiles, seeds))
@@ -67,7 +85,9 @@ class _Side:
         self.power = np.zeros(len(own), np.float32)
 
     def step(self, rate: float, sweep: int, rows: np.ndarray, seed: int) -> None:
-        size = int(np.clip(19 * np.sqrt(self.objective.row_totals[rows].mean()), 64, 2048))
+        """Take one step for these rows."""
+        wanted = SAMPLE_FACTOR * np.sqrt(self.objective.row_totals[rows].mean())
+        size = int(np.clip(wanted, FEWEST_SAMPLES, MOST_SAMPLES))
         vectors = self.own[rows]
         _, gradient = self.objective.tile_terms(rows, vectors, self.other, size, seed)
         gradient += self.l2 * vectors
@@ -79,18 +99,14 @@ class _Side:
 
 
 def _start(objective: Objective, dim: int, run: Map) -> Pair:
-    def product(side: Objective) -> Product:
+    """Return the SVD of the smoothed PMI of the pairs that occurred."""
+
+    def pmi(side: Objective) -> sparse.csr_array:
         table = side.positive
         values = smoothed_pmi(table.data, side.chance_of_cells())
-        parts = []
-        for span in spans(side.shape[0], 4096):
-            pointers = table.indptr[span.start : span.stop + 1]
-            cells = slice(pointers[0], pointers[-1])
-            arrays = values[cells], table.indices[cells], pointers - pointers[0]
-            parts.append(sparse.csr_array(arrays, shape=(len(pointers) - 1, side.shape[1])))
-        return lambda other: np.vstack(list(run(lambda part: part @ other, parts)))
+        return sparse.csr_array((values, table.indices, table.indptr), table.shape)
 
-    times = product(objective)
-    times_transposed = times if objective.symmetric else product(objective.flipped)
+    table = pmi(objective)
+    transposed = table if objective.symmetric else pmi(objective.flipped)
     rounds = int(np.clip(4e6 / (objective.positive.nnz + 32 * sum(objective.shape)), 2, 4))
-    return leading_factors(times, times_transposed, objective.shape[1], dim, rounds)
+    return leading_factors(table, dim, rounds, run, transposed=transposed)

@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from actlang.act2vec.counts import Counts, add_up
-from actlang.act2vec.tally import CONTEXTS, tally
+from actlang.act2vec.counts import Counts, add_up, check_settings
+from actlang.act2vec.fingerprints import fingerprints
+from actlang.act2vec.tally import tally
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import chances, thin
 from actlang.corpus.fold import EVENTS_AT_ONCE, Folded, corpus_of, fold
 from actlang.corpus.ngrams import has_ngrams, ngrams, too_short
-from actlang.errors import check_choice, check_float, check_int
+from actlang.errors import InputError, check_float, check_int
 from actlang.labels import Label
-from actlang.limits import MAX_SEQUENCE, MAX_WINDOW
 from actlang.workers import Scheduler
 
 
@@ -39,7 +38,7 @@ def count(
         corpus: A Corpus, or anything that `read` takes.
         window: How many steps before and after an action its contexts lie.
         context: The neighbouring "actions", the neighbouring "states", both ("mixed"), or only
-            the "next_state".
+            the "next_state". Counts of "actions" keep their order, so they serve for "ordered" too.
         given_state: Count within each state, for conditional PMI such as PMI(a, s' | s).
         ngram, overlap: Count sequences of this many actions; see `ngrams`.
         threads: None uses every core.
@@ -49,12 +48,12 @@ def count(
     [[0, 2], [2, 0]]
     """
     counting = Counting(window, context, given_state, ngram, overlap)
-    return counting.count(corpus, threads=threads, scheduler=scheduler, progress=progress)
+    return counting.fold(corpus, threads=threads, scheduler=scheduler, progress=progress)[0]
 
 
 @dataclass(frozen=True)
 class Counting:
-    """What to count. It travels to the workers."""
+    """The settings of a count, which travel to the workers."""
 
     window: int = 2
     context: str = "actions"
@@ -65,14 +64,16 @@ class Counting:
     subsample: float = 0
     seed: int = 0
     select: Callable[[Corpus, int], Corpus] | None = None
-    """Given a portion of the log and its number, the episodes of it to count."""
+    """A function from a portion of the log and its number to the episodes of it to count."""
     chance: Mapping[Label, float] | None = None
-    """Of each token to stay, once `min_count` and `subsample` have met the whole log."""
+    """The chance that each action is kept, worked out from `min_count` and `subsample`."""
 
     def __post_init__(self) -> None:
-        check_int("window", self.window, 1, MAX_WINDOW)
-        check_choice("context", self.context, CONTEXTS)
-        check_int("ngram", self.ngram, 1, MAX_SEQUENCE)
+        check_settings(self.window, self.context, self.ngram)
+        if self.context == "ordered":
+            if self.given_state:
+                raise InputError("Ordered contexts cannot be conditioned on the state.")
+            object.__setattr__(self, "context", "actions")
         check_int("min_count", self.min_count, 1)
         check_float("subsample", self.subsample, 0, 1)
 
@@ -84,8 +85,8 @@ class Counting:
         scheduler: Scheduler = None,
         progress: bool,
     ) -> Counts:
-        """The counts of a whole corpus, or of anything that `read` takes."""
-        return self.fold(source, threads=threads, scheduler=scheduler, progress=progress)[0]
+        """Count a corpus, or anything that `read` takes, to be fitted at once."""
+        return self._fold(source, threads=threads, scheduler=scheduler, progress=progress)[0]
 
     def fold(
         self,
@@ -96,12 +97,32 @@ class Counting:
         progress: bool,
         **options: Any,
     ) -> tuple[Counts, Folded[Counts]]:
-        """The counts, and what else is known of the log. `options` are those of `read`."""
+        """Count a log, to be kept or added to, and also return what else is known of it.
+
+        These counts carry the log's fingerprints. `options` are those of `read`.
+        """
+        counts, folded = self._fold(
+            source, threads=threads, scheduler=scheduler, progress=progress, **options
+        )
+        if counts.frequencies.any():
+            whole_files = not isinstance(source, Corpus)
+            counts = replace(counts, logs=fingerprints(counts, folded.summary, whole_files))
+        return counts, folded
+
+    def _fold(
+        self,
+        source: Corpus | Any,
+        *,
+        threads: int | None,
+        scheduler: Scheduler,
+        progress: bool,
+        **options: Any,
+    ) -> tuple[Counts, Folded[Counts]]:
         workers: dict[str, Any] = {"threads": threads, "scheduler": scheduler}
         if self.chance is None and (self.min_count > 1 or self.subsample):
             corpus = corpus_of(source, **options, **workers)
             thinning = replace(self, chance=self._chance(corpus, workers))
-            return thinning.fold(corpus, progress=progress, **workers)
+            return thinning._fold(corpus, progress=progress, **workers)
         fields = ["actions"]
         if self.given_state or self.context != "actions":
             fields += ["states", "next_states"]
@@ -116,12 +137,9 @@ class Counting:
             **workers,
             **options,
         )
-        total = folded.total
-        if total is None:
+        if folded.total is None:
             raise too_short(self.ngram)
-        if total.symmetric:
-            total = replace(total, pairs=sparse.csr_array(total.pairs + total.pairs.T))
-        return total, folded
+        return folded.total, folded
 
     def _chance(self, corpus: Corpus, workers: Mapping[str, Any]) -> dict[Label, float]:
         labels, frequencies = corpus.labels, corpus.frequencies()

@@ -1,4 +1,4 @@
-"""`fit`: from a corpus, or its counts, to an Embedding."""
+"""`fit`: from a log, or its counts, to an Embedding."""
 
 from __future__ import annotations
 
@@ -6,38 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from actlang.act2vec import alternating, dense, penalty
+from actlang.act2vec import ordered
 from actlang.act2vec.counting import Counting
-from actlang.act2vec.counts import SETTINGS, Counts
-from actlang.act2vec.objective import Objective
-from actlang.act2vec.spectral import Pair, canonical
+from actlang.act2vec.counts import Counts
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.alignment import aligned, check_alignable
 from actlang.embedding.embedding import Embedding
-from actlang.embedding.factors import Factors
+from actlang.embedding.factors import Factors, Projection
 from actlang.embedding.search import unit
 from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
 from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS
 from actlang.names import Names, with_names
 from actlang.progress import progress_bar
-from actlang.threads import thread_map
+from actlang.threads import Map, thread_map
 from actlang.workers import Scheduler
 
-SOLVERS = {"dense": dense, "sparse": alternating}
-MAX_DENSE_CELLS = 2**26
+NEGATIVES = 5
+MAX_L2 = 1e6
 
 
 def fit(
     corpus: Corpus | Counts | Any,
     *,
     dim: int = 32,
-    window: int = 2,
-    negatives: int = 5,
+    window: int | None = None,
+    negatives: int | None = None,
     seed: int = 0,
-    context: str = "actions",
-    given_state: bool = False,
-    ngram: int = 1,
-    overlap: bool = False,
+    context: str | None = None,
+    given_state: bool | None = None,
+    ngram: int | None = None,
+    overlap: bool | None = None,
     min_count: int = 1,
     subsample: float = 0,
     l2: float | None = None,
@@ -49,78 +47,131 @@ def fit(
     scheduler: Scheduler = None,
     progress: bool = True,
 ) -> Embedding:
-    """Learn a vector for each action from the company that it keeps (Act2Vec).
+    """Learn a vector for each action from what happens around it.
 
     Args:
-        corpus: A Corpus, anything that `read` takes, or Counts. Counts are already made, so the
-            options from `context` to `subsample`, and `window`, do not apply to them.
-        dim: Numbers in a vector. Those past the number of actions are zero.
-        window, context, given_state: What counts as a context; see `count`.
-        negatives: Negative samples for each pair.
+        corpus: A Corpus, anything that `read` takes, or Counts. Counts keep the settings with
+            which they were made, and any other is refused.
+        dim: How many numbers a vector has. Those past the number of actions are zero.
+        window: How many steps before and after an action its contexts lie. The default is 2.
+        context: "ordered" tells what comes before an action from what comes after it. "actions"
+            pools the two and fits the Act2Vec paper's objective, as do "states", "mixed" and
+            "next_state"; see `count`. The default is "ordered", unless `ngram`, `given_state` or
+            one of the objective's options (`negatives`, `l2`, `solver`, `iterations`) is given.
+        given_state: Count within each state; see `count`.
         ngram, overlap: Embed sequences of this many actions; see `ngrams`.
         min_count, subsample: Drop rare actions; thin frequent ones (word2vec's `sample`).
-        l2: The penalty on the vectors. None chooses it from the data.
+        negatives: Negative samples for each pair. The default is 5.
+        l2: The penalty on the vectors. By default the data decides.
         solver, iterations: "dense" or "sparse", and its most steps. By default the data decides.
         align: An earlier embedding of the same `dim`, whose coordinates the result takes.
         names: Titles for the actions: a mapping from id to title, or a CSV file of the two.
         threads: None uses every core. The result does not depend on it.
         scheduler: Read and count on a Dask cluster: its address, or a client.
     """
+    tunes_objective = (negatives, l2, iterations, solver) != (None, None, None, "auto")
     check_int("dim", dim, 1, MAX_DIM)
-    check_int("negatives", negatives, 1, MAX_NEGATIVES)
     check_seed(seed)
-    check_choice("solver", solver, ("auto", *SOLVERS))
-    l2 = None if l2 is None else check_float("l2", l2, 0, 1e6)
+    check_choice("solver", solver, ("auto", "dense", "sparse"))
+    negatives = (
+        NEGATIVES if negatives is None else check_int("negatives", negatives, 1, MAX_NEGATIVES)
+    )
+    l2 = None if l2 is None else check_float("l2", l2, 0, MAX_L2)
     iterations = None if iterations is None else check_int("iterations", iterations, 1)
+    if context == "ordered" and l2 is not None:
+        raise InputError("l2 belongs to the paper's objective. Pass context='actions' with it.")
     if align is not None:
         check_alignable(align, dim)
-    counting = Counting(window, context, given_state, ngram, overlap, min_count, subsample, seed)
+
+    options = {
+        "window": window,
+        "context": context,
+        "given_state": given_state,
+        "ngram": ngram,
+        "overlap": overlap,
+    }
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    counting = Counting(**given, min_count=min_count, subsample=subsample, seed=seed)
     if isinstance(corpus, Counts):
         counts = corpus
-        asked, usual = vars(counting), vars(Counting())
-        counts.require_settings({n: asked[n] for n in SETTINGS if asked[n] != usual[n]})
+        counts.require_settings(given)
         if min_count > 1 or subsample:
             raise InputError("These counts are already made, so they cannot be thinned.")
     else:
         counts = counting.count(corpus, threads=threads, scheduler=scheduler, progress=progress)
     _check_learnable(counts, dim)
     labels = counts.labels if names is None else with_names(counts.labels, names)
+    if context is None:
+        use_order = counts.ordered and counts.ngram == 1 and not tunes_objective
+        context = "ordered" if use_order else counts.context
 
-    objective = Objective.of(counts.pairs, negatives, counts.symmetric, counts.state_of_context())
-    solver = _choose_solver(objective, solver)
-    method = SOLVERS[solver]
-    steps = iterations or method.default_iterations(objective)
-    choosing = l2 is None and penalty.worth_choosing(objective)
-    trial_steps = min(steps, 12)
-    total = steps + 3 * trial_steps * choosing
-    with thread_map(threads) as run, progress_bar("Fitting", total, progress) as advance:
+    with thread_map(threads) as run:
+        if context == "ordered":
+            solver = ordered.choose_solver(counts, solver)
+            actions, contexts, projection = _learn_ordered(
+                counts, dim, negatives, solver, iterations, seed, run, progress
+            )
+        else:
+            from actlang.act2vec import skipgram  # It imports Numba, which takes a while.
 
-        def trial(part: Objective, candidate: float) -> Pair:
-            return method.solve(part, dim, candidate, trial_steps, 0, run, advance)
-
-        if l2 is None:
-            l2 = penalty.choose(counts, negatives, trial, run) if choosing else penalty.USUAL
-        actions, contexts = method.solve(objective, dim, l2, steps, seed, run, advance)
-        actions, contexts = canonical(actions, contexts, dim)
+            projection = None
+            actions, contexts, solver, l2 = skipgram.learn(
+                counts, dim, negatives, l2, solver, iterations, seed, run, progress
+            )
 
     settings = {
-        "method": "act2vec", **counts.settings, "negatives": negatives, "seed": seed, "l2": l2,
-        "solver": solver, "min_count": min_count, "subsample": subsample,
-    }  # fmt: skip
-    offset, common = float(objective.offset), _common_direction(actions)
-    factors = Factors(actions, contexts, counts.context_labels, offset, common)
+        "method": "act2vec",
+        **counts.settings,
+        "context": context,
+        "negatives": negatives,
+        "seed": seed,
+        "l2": l2,
+        "solver": solver,
+        "min_count": min_count,
+        "subsample": subsample,
+    }
+    offset, common = float(np.float32(-np.log(negatives))), _common_direction(actions)
+    factors = Factors(actions, contexts, counts.context_labels, offset, common, projection)
     embedding = Embedding(
-        labels, factors.vectors_of(actions), frequencies=counts.frequencies, factors=factors,
+        labels,
+        factors.vectors_of(actions),
+        frequencies=counts.frequencies,
+        factors=factors,
         settings=settings,
-    )  # fmt: skip
+    )
     return embedding if align is None else aligned(embedding, align)
 
 
+def _learn_ordered(
+    counts: Counts,
+    dim: int,
+    negatives: int,
+    solver: str,
+    iterations: int | None,
+    seed: int,
+    run: Map,
+    progress: bool,
+) -> tuple[np.ndarray, np.ndarray, Projection]:
+    """Learn action vectors from ordered contexts, then the context vectors that `loss` needs."""
+    rounds = iterations or ordered.default_iterations(counts)
+    if solver == "dense":
+        actions, projection = ordered.learn(counts, dim, solver, rounds, run, lambda _: None)
+        return actions, ordered.regress_contexts(counts, actions), projection
+    from actlang.act2vec import skipgram
+
+    with progress_bar("Fitting", rounds + skipgram.CONTEXT_SWEEPS, progress) as advance:
+        actions, projection = ordered.learn(counts, dim, solver, rounds, run, advance)
+        contexts = skipgram.learn_contexts(counts, actions, negatives, seed, run, advance)
+    return actions, contexts, projection
+
+
 def _common_direction(vectors: np.ndarray) -> np.ndarray:
+    """Return the mean of the unit vectors, or zero if they are all one and the same."""
     units = unit(vectors)
     mean = units.sum(axis=0, dtype=float) / max(np.count_nonzero(units.any(axis=1)), 1)
-    # If all point one way, only rounding would be left without it.
-    return (mean * (np.linalg.norm(mean) < 1 - 1e-5)).astype(np.float32)
+    if np.linalg.norm(mean) >= 1 - 1e-5:  # Only rounding error would be left without it.
+        mean[:] = 0
+    return mean.astype(np.float32)
 
 
 def _check_learnable(counts: Counts, dim: int) -> None:
@@ -129,25 +180,13 @@ def _check_learnable(counts: Counts, dim: int) -> None:
     if np.count_nonzero(counts.frequencies) == 1:
         only = counts.labels[int(counts.frequencies.argmax())]
         raise InputError(f"The log has a single action, {only!r}. At least two are needed.")
-    if counts.pairs.nnz == 0:
+    if counts.cells == 0:
         raise InputError(
             "No action has a context, because every episode is too short. Check the episode column."
         )
-    if max(counts.pairs.shape) * dim > MAX_NUMBERS:
+    vectors = max(len(counts.labels), len(counts.context_labels))
+    if vectors * dim > MAX_NUMBERS:
         raise InputError(
-            f"{max(counts.pairs.shape):,} vectors of dim={dim} exceed the limit of "
-            f"{MAX_NUMBERS:,} numbers. Lower dim, or raise min_count."
+            f"{vectors:,} vectors of dim={dim} exceed the limit of {MAX_NUMBERS:,} numbers. "
+            "Lower dim, or raise min_count."
         )
-
-
-def _choose_solver(objective: Objective, solver: str) -> str:
-    cells = objective.shape[0] * objective.shape[1]
-    if solver == "dense" and cells > MAX_DENSE_CELLS:
-        raise InputError(
-            f"The dense solver takes up to {MAX_DENSE_CELLS:,} (action, context) cells, and this "
-            f"log has {cells:,}. Use solver='sparse'."
-        )
-    if solver != "auto":
-        return solver
-    affordable = cells <= 2**20 or cells <= min(16 * objective.positive.nnz, MAX_DENSE_CELLS // 2)
-    return "dense" if affordable else "sparse"

@@ -13,7 +13,7 @@ BATCH = 64
 
 @numba.njit(inline="always", fastmath=True, error_model="numpy")
 def logistic(x: np.float32) -> tuple[np.float32, np.float32]:
-    """sigmoid(x) and log(1 + exp(x)), to about 1e-6."""
+    """Return sigmoid(x) and log(1 + exp(x)), to about 1e-6."""
     t = f32(-1 / 32) * min(abs(x), f32(24))
     e = f32(1 / 24) + t * (f32(1 / 120) + t * f32(1 / 720))
     e = f32(1) + t * (f32(1) + t * (f32(1 / 2) + t * (f32(1 / 6) + t * e)))
@@ -30,7 +30,7 @@ def logistic(x: np.float32) -> tuple[np.float32, np.float32]:
 def table_terms(
     products: np.ndarray, offset: np.float32, positive: np.ndarray, negative: np.ndarray
 ) -> float:
-    """The loss of a block of the table. `products` is overwritten with its derivative."""
+    """Return the loss of a block of the table. `products` is overwritten with its derivative."""
     total = 0.0
     for i in range(len(products)):
         row, plus, minus = products[i], positive[i], negative[i]
@@ -48,7 +48,7 @@ def table_terms(
 def negative_terms(
     products: np.ndarray, offset: np.float32, row_weights: np.ndarray, column_weights: np.ndarray
 ) -> float:
-    """As `table_terms`, for negatives alone, weighted by an outer product."""
+    """Do as `table_terms` does, for negatives alone, weighted by an outer product."""
     total = 0.0
     for i in range(len(products)):
         row, weight = products[i], row_weights[i]
@@ -63,11 +63,19 @@ def negative_terms(
 
 @kernel
 def cell_terms(
-    pointers: np.ndarray, columns: np.ndarray, weights: np.ndarray, target: np.float32,
-    rows: np.ndarray, own: np.ndarray, other: np.ndarray, offset: np.float32, gradient: np.ndarray,
-) -> float:  # fmt: skip
-    """The loss of some rows' stored cells (target 1: positive, 0: negative). Adds to `gradient`.
+    pointers: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    target: np.float32,
+    rows: np.ndarray,
+    own: np.ndarray,
+    other: np.ndarray,
+    offset: np.float32,
+    gradient: np.ndarray,
+) -> float:
+    """Return the loss of some rows' stored cells, and add its derivative to `gradient`.
 
+    The cells are positive pairs if `target` is 1, and negative ones if it is 0.
     `own` and `gradient` have a row for each of `rows`; `other` has one for each column.
     """
     dim, total = own.shape[1], 0.0

@@ -49,7 +49,7 @@ class Objective:
     def of(
         cls, pairs: sparse.csr_array, negatives: int, symmetric: bool, states: np.ndarray | None
     ) -> Objective:
-        """The objective of pair counts; `states` gives each column's state, if conditioned."""
+        """Build the objective of counts. `states` gives each column's state, if conditioned."""
         chance = None if states is None else expected_given_state(pairs, states)
         return cls(pairs, negatives, symmetric=symmetric, chance=chance)
 
@@ -70,13 +70,13 @@ class Objective:
         return [rows[span] for span in spans(len(rows), TILE_ROWS)]
 
     def chance_table(self) -> np.ndarray:
-        """(rows, columns): E."""
+        """Return the count expected by chance, E, for the whole table."""
         if self.chance is not None:
             return self.chance.toarray()
         return np.outer(self.row_totals.astype(np.float32), self.column_shares.astype(np.float32))
 
     def chance_of_cells(self) -> np.ndarray:
-        """E at each stored cell of `positive`."""
+        """Return E at each stored cell of `positive`."""
         sizes, columns = np.diff(self.positive.indptr), self.positive.indices
         if self.chance is not None:
             return self.chance[np.repeat(np.arange(self.shape[0]), sizes), columns]
@@ -85,7 +85,7 @@ class Objective:
         return chance
 
     def draw_negatives(self, size: int, seed: int) -> Negatives:
-        """A stratified sample of columns by frequency; all of them if there are few enough."""
+        """Draw a stratified sample of columns by frequency, or take all if they are few enough."""
         columns, cumulative = self._by_frequency
         if size >= len(columns):
             return columns, self.column_shares[columns].astype(np.float32)
@@ -103,10 +103,15 @@ class Objective:
         return columns, np.cumsum(shares[columns])
 
     def tile_terms(
-        self, rows: np.ndarray, own: np.ndarray, other: np.ndarray, size: int, seed: int,
+        self,
+        rows: np.ndarray,
+        own: np.ndarray,
+        other: np.ndarray,
+        size: int,
+        seed: int,
         offset: np.float32 | None = None,
-    ) -> tuple[float, np.ndarray]:  # fmt: skip
-        """The loss of `rows`, whose vectors are `own`, and its gradient, from `size` negatives."""
+    ) -> tuple[float, np.ndarray]:
+        """Return the loss and gradient of `rows`, whose vectors are `own`, by `size` negatives."""
         offset = self.offset if offset is None else offset
 
         def cells(table: sparse.csr_array, target: int) -> float:
@@ -129,7 +134,7 @@ class Objective:
     def loss(
         self, actions: np.ndarray, contexts: np.ndarray, offset: float, run: Map, size: int
     ) -> float:
-        """The loss for each pair. It is exact if `size` is at least the number of columns."""
+        """Return the mean loss of a pair, which is exact if `size` covers all the columns."""
 
         def tile(rows: np.ndarray, seed: int) -> float:
             return self.tile_terms(rows, actions[rows], contexts, size, seed, np.float32(offset))[0]
@@ -138,7 +143,7 @@ class Objective:
 
 
 def _compact(table: sparse.csr_array) -> sparse.csr_array:
-    """One set of types, so that each kernel is compiled once."""
+    """Convert a table to one set of types, so that each kernel is compiled once."""
     arrays = (
         table.data.astype(np.float32),
         table.indices.astype(np.int32, copy=False),

@@ -17,13 +17,15 @@ CANDIDATES = (2.5, 5.0, 10.0, 20.0)
 """Held-out pairs share episodes with the rest, which flatters weaker penalties than these."""
 USUAL = 5.0
 HELD_OUT = 0.1
+NEGATIVE_SAMPLES = 2048
 MIN_GAIN = 1e-3
+"""Another penalty must lower the held-out loss by this much to be preferred."""
 MIN_PAIRS = 200
 MAX_COST = 2_000_000
 
 
 def worth_choosing(objective: Objective) -> bool:
-    """A tiny log cannot tell penalties apart, and a large one is not worth solving thrice."""
+    """Say no for a log too tiny to tell penalties apart, or too large to solve three times."""
     cost = objective.positive.nnz + 32 * sum(objective.shape)
     return objective.total >= MIN_PAIRS and cost <= MAX_COST
 
@@ -51,7 +53,7 @@ def choose(
     def score(at: int) -> float:
         if not 0 <= at < len(CANDIDATES):
             return np.inf
-        return test.loss(*solve(train, CANDIDATES[at]), float(test.offset), run, size=2048)
+        return test.loss(*solve(train, CANDIDATES[at]), float(test.offset), run, NEGATIVE_SAMPLES)
 
     best = usual = CANDIDATES.index(USUAL)
     for step in (-1, 1):

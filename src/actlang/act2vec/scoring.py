@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from actlang.act2vec.counting import count
+from actlang.act2vec.counting import Counting
 from actlang.act2vec.counts import SETTINGS, Counts
 from actlang.act2vec.objective import Objective
 from actlang.corpus.corpus import Corpus
@@ -18,7 +18,7 @@ EXACT_CONTEXTS = 8192
 
 
 def loss(embedding: Embedding, corpus: Corpus) -> float:
-    """The paper's objective for each (action, context) pair of `corpus`; lower is better.
+    """Return the paper's objective for the mean (action, context) pair of a log. Lower is better.
 
     Pairs with an action or a context that the embedding lacks are left out. Past 8,192 contexts,
     the negative term is estimated from a fixed stratified sample.
@@ -38,11 +38,15 @@ def loss(embedding: Embedding, corpus: Corpus) -> float:
 def count_like(
     embedding: Embedding, corpus: Corpus
 ) -> tuple[Counts, np.ndarray, np.ndarray, Factors]:
-    """Count as `fit` did. Also each row's and column's place in the factors, or -1, and those."""
+    """Count a log with the embedding's own settings.
+
+    Returns the counts, the place in the factors of each of their rows and columns (or -1), and the
+    factors.
+    """
     factors, settings = embedding.factors, embedding.settings
     if factors is None or not settings.keys() >= {*SETTINGS, "negatives"}:
         raise InputError("This embedding has no context vectors: it was not made by fit().")
-    counts = count(corpus, **{name: settings[name] for name in SETTINGS})
+    counts = Counting(**{name: settings[name] for name in SETTINGS}).count(corpus, progress=True)
     rows = np.fromiter(map(embedding.index.find, counts.labels), int)
     columns = np.fromiter(map(LabelIndex(factors.context_labels).find, counts.context_labels), int)
     return counts, rows, columns, factors

@@ -3,38 +3,68 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
+
+from actlang.threads import Map, spans
 
 Pair = tuple[np.ndarray, np.ndarray]
 """Action vectors (rows, dim) and context vectors (columns, dim), float32."""
-Product = Callable[[np.ndarray], np.ndarray]
+Table: TypeAlias = "np.ndarray | sparse.csr_array"
+DENSE_ROWS_AT_ONCE = 512
+SPARSE_ROWS_AT_ONCE = 4096
+GRAM_ROWS_AT_ONCE = 8192
+SPARE_COLUMNS = 16
+"""An SVD that can afford more than two rounds follows this many more directions than it needs."""
 
 
 def smoothed_pmi(observed: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    """PMI pulled towards zero where counts are small."""
+    """Return log(observed / chance), pulled towards zero where the counts are small."""
     ratio = observed + 1
     ratio /= chance + 1
     return np.log(ratio, out=ratio)
 
 
+def multiplier(table: Table, run: Map) -> Callable[[np.ndarray], np.ndarray]:
+    """Return the function `lambda other: table @ other`, with blocks of rows on `run`'s threads."""
+    if isinstance(table, np.ndarray):
+        blocks = [table[rows] for rows in spans(len(table), DENSE_ROWS_AT_ONCE)]
+    else:
+        blocks = [_rows_of(table, rows) for rows in spans(table.shape[0], SPARSE_ROWS_AT_ONCE)]
+    return lambda other: np.vstack(list(run(lambda block: block @ other, blocks)))
+
+
 def leading_factors(
-    times: Product, times_transposed: Product, columns: int, dim: int, rounds: int
+    table: Table,
+    dim: int,
+    rounds: int,
+    run: Map,
+    *,
+    transposed: Table | None = None,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> Pair:
-    """A randomised SVD of a matrix known by its products, split evenly between two factors.
+    """Find a table's randomised SVD, and split it evenly between two factors.
 
     The random probe is fixed: a start that every seed shares leads them all to the same minimum.
+    Pass `transposed` if it is at hand.
     """
-    width = min(columns, dim + (16 if rounds > 2 else 0))
+    if transposed is None:
+        transposed = table.T if isinstance(table, np.ndarray) else table.T.tocsr()
+    times, transposed_times = multiplier(table, run), multiplier(transposed, run)
+    columns = table.shape[1]
+    width = min(columns, dim + SPARE_COLUMNS if rounds > 2 else dim)
     right = np.random.default_rng(0).standard_normal((columns, width), np.float32)
     for _ in range(rounds):
         left = _orthonormal(times(_orthonormal(right)))
-        right = times_transposed(left)
+        right = transposed_times(left)
+        advance(1)
     return canonical(left, right, dim)
 
 
 def canonical(actions: np.ndarray, contexts: np.ndarray, dim: int) -> Pair:
-    """The SVD of the factors' product, split evenly, with fixed signs and `dim` columns.
+    """Return the SVD of the factors' product, split evenly, with fixed signs and `dim` columns.
 
     The loss sees only the product, so without this, cosines would depend on the seed.
     """
@@ -53,15 +83,23 @@ def canonical(actions: np.ndarray, contexts: np.ndarray, dim: int) -> Pair:
     return result[0], result[1]
 
 
+def _rows_of(table: sparse.csr_array, rows: slice) -> sparse.csr_array:
+    """Return `table[rows]` without copying its cells."""
+    starts = table.indptr[rows.start : rows.stop + 1]
+    cells = slice(starts[0], starts[-1])
+    arrays = table.data[cells], table.indices[cells], starts - starts[0]
+    return sparse.csr_array(arrays, shape=(len(starts) - 1, table.shape[1]))
+
+
 def _orthonormal(matrix: np.ndarray) -> np.ndarray:
     return matrix @ _whitening(matrix)[0].astype(np.float32)
 
 
 def _whitening(matrix: np.ndarray) -> Pair:
-    """T and R such that Q = matrix @ T is orthonormal (or zero) and matrix = Q @ R."""
+    """Return T and R such that Q = matrix @ T is orthonormal (or zero) and matrix = Q @ R."""
     gram = np.zeros((matrix.shape[1],) * 2)
-    for start in range(0, len(matrix), 8192):
-        block = matrix[start : start + 8192].astype(float)
+    for rows in spans(len(matrix), GRAM_ROWS_AT_ONCE):
+        block = matrix[rows].astype(float)
         gram += block.T @ block
     values, axes = np.linalg.eigh(gram)
     live = values > max(values[-1] * 1e-11, 1e-60)

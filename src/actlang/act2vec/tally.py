@@ -1,8 +1,8 @@
-"""One pass over a corpus in memory that counts each action's contexts."""
+"""Count each action's contexts in a corpus that is in memory."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -11,12 +11,13 @@ from actlang.act2vec.counts import Counts
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.ngrams import compress
 from actlang.errors import InputError
-from actlang.jit import kernel
 from actlang.labels import Label
+from actlang.later import later_kernel
 from actlang.threads import spans
 
-CONTEXTS = ("actions", "states", "mixed", "next_state")
 TABLE_CELLS = 2**24
+TABLE_EVENTS = 2**19
+"""Fewer events than this are counted by sorting in far less time than Numba takes to start."""
 KEYS_AT_ONCE = 2**24
 
 Source = tuple[np.ndarray, range]
@@ -24,25 +25,51 @@ Source = tuple[np.ndarray, range]
 
 
 def tally(corpus: Corpus, window: int, context: str, given_state: bool) -> Counts:
-    """As `count`, but where the counts will be symmetric, only the contexts that come later."""
+    """Do what `count` does, for one corpus and on one thread."""
     if (given_state or context != "actions") and (corpus.states is None or corpus.states.ndim > 1):
         raise InputError(
             "State contexts need a discrete state for each event. Name its column with state= "
             "(--state)."
         )
     labels, sources = _sources(corpus, context, window)
+    shape = len(corpus.labels), len(labels)
     if given_state:
         pairs, labels = _tally_given_state(corpus, sources, labels)
+        tables = [pairs]
+    elif context == "actions":
+        next_and_later = range(1, 2), range(2, window + 1)
+        tables = [
+            _tally(corpus.offsets, corpus.actions, [(corpus.actions, shifts)], shape)
+            for shifts in next_and_later
+        ]
     else:
-        sources = sources[context == "actions" :]
-        pairs = _tally(corpus, corpus.actions, len(corpus.labels), sources, len(labels))
+        tables = [_tally(corpus.offsets, corpus.actions, sources, shape)]
     return Counts(
-        labels=corpus.labels, context_labels=labels, pairs=pairs, frequencies=corpus.frequencies(),
-        context=context, window=window, given_state=given_state,
-    )  # fmt: skip
+        labels=corpus.labels,
+        context_labels=labels,
+        tables=tuple(tables),
+        frequencies=corpus.frequencies(),
+        context=context,
+        window=window,
+        given_state=given_state,
+    )
+
+
+def count_keys(keys: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """Count how often each key, row * width + column, occurs. The keys are sorted in place.
+
+    >>> count_keys(np.array([3, 0, 3]), (2, 2)).toarray().tolist()
+    [[1, 0], [0, 2]]
+    """
+    keys.sort()
+    is_first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    firsts = np.flatnonzero(is_first)
+    return _table_of(keys[firsts], np.diff(firsts, append=len(keys)), shape)
 
 
 def _sources(corpus: Corpus, context: str, window: int) -> tuple[tuple[Label, ...], list[Source]]:
+    """Return the labels of the contexts, and where in the corpus they are found."""
     before, after = range(-window, 0), range(1, window + 1)
     actions = [(corpus.actions, before), (corpus.actions, after)]
     if context == "actions":
@@ -67,7 +94,7 @@ def _tally_given_state(
     """Tally (state, action) against context, then move the state from the row to the column."""
     assert corpus.states is not None
     both, rows = compress(corpus.states.astype(np.int64) * len(corpus.labels) + corpus.actions)
-    cells = _tally(corpus, rows.astype(np.int32), len(both), sources, len(labels)).tocoo()
+    cells = _tally(corpus.offsets, rows.astype(np.int32), sources, (len(both), len(labels))).tocoo()
     states, actions = np.divmod(both[cells.row], len(corpus.labels))
     keys, columns = compress(states * len(labels) + cells.col)
     pairs = sparse.csr_array((cells.data, (actions, columns)), (len(corpus.labels), len(keys)))
@@ -76,66 +103,67 @@ def _tally_given_state(
 
 
 def _tally(
-    corpus: Corpus, rows: np.ndarray, height: int, sources: Sequence[Source], width: int
+    offsets: np.ndarray, rows: np.ndarray, sources: Sequence[Source], shape: tuple[int, int]
 ) -> sparse.csr_array:
-    """Add up pairs in a table if that is small for the log, else by sorting their keys."""
-    pairs = corpus.events * sum(len(shifts) for _, shifts in sources)
-    in_table = height * width <= min(TABLE_CELLS, 4 * pairs)
-    table = np.zeros(height * width if in_table else 0, np.int64)
-    units = np.zeros(len(table), np.uint8)
-    total = sparse.csr_array((height, width), dtype=np.int64)
+    """Count pairs in a full table if that is small for the log, and else by sorting their keys."""
+    height, width = shape
+    pairs = len(rows) * sum(len(shifts) for _, shifts in sources)
+    if len(rows) >= TABLE_EVENTS and height * width <= min(TABLE_CELLS, 4 * pairs):
+        table, low_bytes = np.zeros(height * width, np.int64), np.zeros(height * width, np.uint8)
+        for codes, shifts in sources:
+            _add_pairs(rows, codes, offsets, shifts.start, shifts.stop, width, table, low_bytes)
+        table += low_bytes
+        cells = np.flatnonzero(table != 0)
+        return _table_of(cells, table[cells], shape)
+    total = sparse.csr_array(shape, dtype=np.int64)
     for codes, shifts in sources:
-        for span in spans(corpus.events, KEYS_AT_ONCE // len(shifts)):
-            keys = np.empty(0 if in_table else (span.stop - span.start) * len(shifts), np.int64)
-            episode = np.searchsorted(corpus.offsets, span.start, side="right") - 1
-            found = _visit(
-                rows, codes, corpus.offsets[episode:], span.start, span.stop,
-                shifts.start, shifts.stop, width, table, units, keys,
-            )  # fmt: skip
-            if found:
-                total += _count_keys(keys[:found], height, width)
-    if not in_table:
-        return total
-    table += units
-    cells = np.flatnonzero(table)
-    return _from_cells(cells, table[cells], height, width)
+        for shift in shifts:
+            for keys in _pair_keys(rows, codes, offsets, shift, width):
+                total += count_keys(keys, shape)
+    return total
 
 
-@kernel
-def _visit(
-    rows: np.ndarray, codes: np.ndarray, offsets: np.ndarray, start: int, stop: int,
-    low: int, high: int, width: int, table: np.ndarray, units: np.ndarray, keys: np.ndarray,
-) -> int:  # fmt: skip
-    """Count each pair or, if `table` is empty, list it in `keys`.
+def _pair_keys(
+    rows: np.ndarray, codes: np.ndarray, offsets: np.ndarray, shift: int, width: int
+) -> Iterator[np.ndarray]:
+    """Yield keys for the pairs (rows[t], codes[t + shift]) that lie within one episode."""
+    distance = abs(shift)
+    rows, codes = (rows, codes[distance:]) if shift >= 0 else (rows[distance:], codes)
+    same_episode = np.ones(min(len(rows), len(codes)), bool)
+    for step in range(1, distance + 1):
+        crossing = offsets - step
+        same_episode[crossing[(crossing >= 0) & (crossing < len(same_episode))]] = False
+    for span in spans(len(same_episode), KEYS_AT_ONCE):
+        keys = rows[span].astype(np.int64) * width + codes[span]
+        yield keys[same_episode[span]]
 
-    Pairs are counted in the bytes `units`, which stay in the cache, and carried over to `table`.
-    """
-    found, episode = 0, 0
-    while episode + 1 < len(offsets) and offsets[episode] < stop:
+
+@later_kernel
+def _add_pairs(
+    rows: np.ndarray,
+    codes: np.ndarray,
+    offsets: np.ndarray,
+    low: int,
+    high: int,
+    width: int,
+    table: np.ndarray,
+    low_bytes: np.ndarray,
+) -> None:
+    """Count pairs in `low_bytes`, which fits in the cache, and carry each overflow to `table`."""
+    for episode in range(len(offsets) - 1):
         for shift in range(low, high):
-            first = max(start, offsets[episode] + max(-shift, 0))
-            last = max(min(stop, offsets[episode + 1] - max(shift, 0)), first)
-            own, others = rows[first:last], codes[first + shift : last + shift]
-            if len(table):
-                for at in range(len(own)):
-                    cell = np.uint64(np.int64(own[at]) * width + others[at])
-                    units[cell] += 1
-                    if units[cell] == 0:
-                        table[cell] += 256
-            else:
-                for at in range(len(own)):
-                    keys[found + at] = np.int64(own[at]) * width + others[at]
-                found += len(own)
-        episode += 1
-    return found
+            first = offsets[episode] + max(-shift, 0)
+            last = offsets[episode + 1] - max(shift, 0)
+            own, others = rows[first:], codes[first + shift :]
+            for at in range(last - first):
+                cell = np.uint64(np.int64(own[at]) * width + others[at])
+                low_bytes[cell] += 1
+                if low_bytes[cell] == 0:
+                    table[cell] += 256
 
 
-def _count_keys(keys: np.ndarray, height: int, width: int) -> sparse.csr_array:
-    keys.sort()
-    firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-    return _from_cells(keys[firsts], np.diff(firsts, append=len(keys)), height, width)
-
-
-def _from_cells(cells: np.ndarray, counts: np.ndarray, height: int, width: int) -> sparse.csr_array:
-    pointers = np.searchsorted(cells, np.arange(height + 1) * width).astype(np.int32)
-    return sparse.csr_array((counts, (cells % width).astype(np.int32), pointers), (height, width))
+def _table_of(cells: np.ndarray, counts: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """Build a table from the sorted keys of its cells."""
+    height, width = shape
+    starts = np.searchsorted(cells, np.arange(height + 1) * width).astype(np.int32)
+    return sparse.csr_array((counts, (cells % width).astype(np.int32), starts), shape)

@@ -58,7 +58,7 @@ class Refits:
         how = {name: settings[name] for name in (*SETTINGS, "min_count", "subsample", "seed")}
         try:
             counts = Counting(**how, select=select).count(corpus, progress=False)
-            same = {name: settings[name] for name in ("negatives", "l2", "seed")}
+            same = {name: settings[name] for name in ("context", "negatives", "l2", "seed")}
             return fit(counts, dim=self._embedding.dim, progress=False, **same)
         except InputError:
             return None

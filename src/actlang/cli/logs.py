@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 Window = Annotated[int | None, Option(help="Steps before and after an action. [default: 2]")]
 Context = Annotated[
-    str | None, Option(help="actions, states, mixed or next_state. [default: actions]")
+    str | None,
+    Option(help="ordered, actions (the paper's), states, mixed or next_state. [default: ordered]"),
 ]
 GivenState = Annotated[bool, Option("--given-state", help="Use conditional PMI.")]
 Ngram = Annotated[int | None, Option(help="Use sequences of this many actions. [default: 1]")]
@@ -62,7 +63,7 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     dim: Annotated[int | None, Option(help="Numbers in a vector. [default: 32]")] = None,
     window: Window = None,
-    negatives: Annotated[int, Option(help="Negative samples for each pair.")] = 5,
+    negatives: Annotated[int | None, Option(help="Negative samples. [default: 5]")] = None,
     context: Context = None,
     given_state: GivenState = False,
     ngram: Ngram = None,
@@ -102,7 +103,8 @@ def fit(
     embedding.save(output)
     model = {"path": str(output), "labels": len(embedding), "dim": embedding.dim}
     model |= embedding.settings
-    line = "Saved     {path}: {labels:,} vectors of {dim} ({solver} solver, l2 = {l2:g})"
+    how_fitted = "ordered contexts" if model["l2"] is None else "skip-gram, l2 = {l2:g}"
+    line = "Saved     {path}: {labels:,} vectors of {dim} (" + how_fitted + ", {solver} solver)"
     emit({"log": summary, "model": model}, [line.format(**model)], as_json)
 
 

@@ -250,13 +250,14 @@ class Embedding:
     @classmethod
     def unpack(cls, header: dict[str, Any], arrays: Arrays) -> Embedding:
         """Read back what `pack` gave. Call it inside `open_archive`, which reports any damage."""
+        factors = Factors.unpack(header, arrays) if "offset" in header else None
         if header["settings"].get("method") == "act2vec":
-            _check_fit_settings(header["settings"])
+            _check_fit_settings(header["settings"], factors)
         return cls(
             unpack_labels(header),
             arrays["vectors"],
             frequencies=arrays.get("frequencies"),
-            factors=Factors.unpack(header, arrays) if "offset" in header else None,
+            factors=factors,
             settings=header["settings"],
         )
 
@@ -318,14 +319,21 @@ class Embedding:
         return html_table(repr(self), map(cells, rows[:10]), ("action", "seen", "nearest"))
 
 
-def _check_fit_settings(settings: Mapping[str, Any]) -> None:
+def _check_fit_settings(settings: Mapping[str, Any], factors: Factors | None) -> None:
     """Check the saved settings with which `loss`, `extend` and `evaluate` count and fit again."""
     if lacking := {"window", "context", "given_state", "overlap", "subsample"} - settings.keys():
         raise ValueError(f"it lacks the setting {min(lacking)!r}")
     check_int("negatives", settings["negatives"], 1, MAX_NEGATIVES)
     check_int("ngram", settings["ngram"], 1, MAX_SEQUENCE)
     check_int("min_count", settings["min_count"], 1)
-    check_float("l2", settings["l2"], 0, np.inf)
+    if (settings["context"] == "ordered") != (
+        factors is not None and factors.projection is not None
+    ):
+        raise ValueError("its factors do not match its settings")
+    if settings["context"] != "ordered":
+        check_float("l2", settings["l2"], 0, np.inf)
+    elif settings["given_state"] or settings["l2"] is not None:
+        raise ValueError("its settings do not go together")
     check_seed(settings["seed"])
 
 
