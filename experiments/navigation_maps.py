@@ -18,7 +18,7 @@ from sklearn.metrics import silhouette_score
 import actlang
 from actlang.files import make_folder
 
-ACT2VEC = {"dim": 5, "window": 2, "negatives": 5}
+ACT2VEC = {"context": "actions", "dim": 5, "window": 2, "negatives": 5}
 REPEATS = 99
 ARROWS = {"forward": "↑", "left": "←", "right": "→"}
 MIRROR = {"forward": "forward", "left": "right", "right": "left"}
@@ -84,9 +84,13 @@ def draw(corpus, overlap, path):
             places = (point + box * shift for shift in SHIFTS)
             taken.append(next(p for p in places if (abs(p - taken) > 0.85 * box).any(axis=1).all()))
             axes.annotate(
-                "".join(ARROWS[action] for action in label), point, taken[-1], ha="center",
-                va="center", arrowprops={"arrowstyle": "-", "color": "0.7", "shrinkA": 0},
-            )  # fmt: skip
+                "".join(ARROWS[action] for action in label),
+                point,
+                taken[-1],
+                ha="center",
+                va="center",
+                arrowprops={"arrowstyle": "-", "color": "0.7", "shrinkA": 0},
+            )
         axes.set(title=f"Sequences of {k}, coloured by k-means", xticks=[], yticks=[])
         axes.margins(0.15)
     figure.supxlabel("PCA of Act2Vec on the human log of Tennenholtz and Mannor", size="medium")

@@ -29,10 +29,8 @@ def test_passes_the_gymnasium_checker(name):
 
 @every_environment
 def test_a_vector_of_one_equals_the_single_environment(name):
-    single, vector = gymnasium.make(name), gymnasium.make_vec(name, 1)
-    single.unwrapped.dynamics.max_steps = vector.dynamics.max_steps = min(
-        vector.dynamics.max_steps, 30
-    )
+    single = gymnasium.make(name, max_episode_steps=30)
+    vector = gymnasium.make_vec(name, 1, max_episode_steps=30)
     np.testing.assert_array_equal(single.reset(seed=3)[0], vector.reset(seed=3)[0][0])
     single.action_space.seed(0)
     ended = False
@@ -44,6 +42,36 @@ def test_a_vector_of_one_equals_the_single_environment(name):
         ended = any(alone[2:])
     observations, *rest, _ = vector.step([action])
     assert not np.any(rest) and observations[0] in single.observation_space
+
+
+@pytest.mark.parametrize(("limit", "length"), [(None, 20), (3, 3), (45, 45)])
+def test_max_episode_steps_shortens_and_lengthens_episodes(limit, length):
+    options = {} if limit is None else {"max_episode_steps": limit}
+    name = "actlang/SlotMachine-v0"
+    for env, action in (
+        (gymnasium.make(name, **options), 0),
+        (gymnasium.make_vec(name, **options), [0]),
+    ):
+        env.reset(seed=0)
+        assert [bool(env.step(action)[3]) for _ in range(length)].index(True) == length - 1
+
+
+def test_reset_mask_resets_only_those_copies():
+    vector = gymnasium.make_vec("actlang/DrawSquare-v0", 3)
+    vector.reset()
+    vector.step([0, 0, 0])
+    observations, _ = vector.reset(options={"reset_mask": np.array([False, True, False])})
+    assert observations.any(axis=1).tolist() == [True, False, True]
+
+
+@every_environment
+def test_minari_accepts_it(name, tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    env = minari.DataCollector(gymnasium.make(name, max_episode_steps=3))
+    # A dataset keeps the spec as JSON, from which it makes the environment again.
+    saved = gymnasium.envs.registration.EnvSpec.from_json(env.env.spec.to_json())
+    assert gymnasium.make(saved).spec.max_episode_steps == 3
 
 
 @pytest.mark.parametrize("name", ["DrawSquare", "GridWorld", "Navigate", "SeekAvoid"])

@@ -1,32 +1,25 @@
 """Built-in environments. Importing actlang registers them as `actlang/<Name>-v0`."""
 
-from functools import partial
-from typing import Any
-
 import gymnasium
 
-# Name: module. The module has `<Name>`, its dynamics over a batch, and `<Name>Env`.
 ENVIRONMENTS = {
-    "DrawSquare": "draw_square",
-    "GridWorld": "gridworld",
-    "Navigate": "navigate",
-    "Recommender": "recommender",
-    "SeekAvoid": "seek_avoid",
-    "SlotMachine": "slot_machine",
+    "DrawSquare": ("draw_square", None),
+    "GridWorld": ("gridworld", 150),
+    "Navigate": ("navigate", 2000),
+    "Recommender": ("recommender", 20),
+    "SeekAvoid": ("seek_avoid", 120),
+    "SlotMachine": ("slot_machine", 20),
 }
+"""Each one's module, and its default `max_episode_steps`. The module holds `<Name>`, which is the
+dynamics over a batch, `<Name>Env` and `make_vector`."""
 
 
 def register() -> None:
     """Register every environment, alone and as a vector, without importing any."""
-    for name, module in ENVIRONMENTS.items():
-        entry_point = f"{__name__}.{module}:{name}Env"
+    for name, (module, max_episode_steps) in ENVIRONMENTS.items():
         gymnasium.register(
-            f"actlang/{name}-v0", entry_point, vector_entry_point=partial(_vector, entry_point)
+            f"actlang/{name}-v0",
+            entry_point=f"{__name__}.{module}:{name}Env",
+            vector_entry_point=f"{__name__}.{module}:make_vector",
+            max_episode_steps=max_episode_steps,
         )
-
-
-def _vector(entry_point: str, **options: Any) -> gymnasium.vector.VectorEnv:
-    from actlang.gym.envs.batch import BatchVectorEnv
-
-    env: Any = gymnasium.envs.registration.load_env_creator(entry_point)
-    return BatchVectorEnv(env, **options)

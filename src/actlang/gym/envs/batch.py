@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -18,8 +19,6 @@ class Dynamics(ABC):
 
     observation_space: gymnasium.Space
     action_space: gymnasium.spaces.Discrete | gymnasium.spaces.MultiBinary
-    max_steps: int
-    """The adapters truncate an episode after this many steps."""
 
     @abstractmethod
     def reset(self, copies: np.ndarray, random: np.random.Generator) -> None:
@@ -33,15 +32,18 @@ class Dynamics(ABC):
 
     @abstractmethod
     def observe(self) -> np.ndarray:
-        """(size, ...): a new array, never a view of the state."""
+        """Return each copy's observation in a new array, never as a view of the state."""
 
     @abstractmethod
     def draw(self, copy: int) -> np.ndarray:
-        """(height, width, 3), uint8: a picture of one copy."""
+        """Return a picture of one copy, as (height, width, 3) bytes."""
 
 
 class BatchEnv(gymnasium.Env):
-    """One copy. A subclass sets `dynamics_type`; keyword options go to it."""
+    """One copy. A subclass sets `dynamics_type`, to which keyword options go.
+
+    It has no time limit of its own: `gymnasium.make` adds one.
+    """
 
     dynamics_type: ClassVar[Any]
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
@@ -53,32 +55,35 @@ class BatchEnv(gymnasium.Env):
         self.dynamics = self.dynamics_type(1, **options)
         self.observation_space = self.dynamics.observation_space
         self.action_space = self.dynamics.action_space
-        self._steps = 0
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.dynamics.reset(np.arange(1), self.np_random)
-        self._steps = 0
         return self.dynamics.observe()[0], {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         actions = _checked(self.action_space, np.asarray(action)[None], 1)
         rewards, ends = self.dynamics.step(actions, self.np_random)
-        self._steps += 1
-        terminated = bool(ends[0])
-        truncated = not terminated and self._steps >= self.dynamics.max_steps
-        return self.dynamics.observe()[0], float(rewards[0]), terminated, truncated, {}
+        return self.dynamics.observe()[0], float(rewards[0]), bool(ends[0]), False, {}
 
     def render(self) -> Any:
         return self.dynamics.draw(0) if self.render_mode else None
 
 
 class BatchVectorEnv(VectorEnv):
-    """Many copies. As Gymnasium's own, a finished copy restarts on the next step."""
+    """Many copies. As in Gymnasium's own vectors, a finished copy restarts on the next step."""
 
     def __init__(
-        self, env: type[BatchEnv], num_envs: int = 1, render_mode: str | None = None, **options: Any
+        self,
+        env: type[BatchEnv],
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
     ) -> None:
+        self._limit = math.inf  # -1 is Gymnasium's way to ask for no limit.
+        if max_episode_steps not in (None, -1):
+            self._limit = check_int("max_episode_steps", max_episode_steps, 1)
         self.num_envs, self.render_mode = check_int("num_envs", num_envs, 1), render_mode
         self.metadata = {**env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
         self.dynamics = env.dynamics_type(num_envs, **options)
@@ -91,8 +96,11 @@ class BatchVectorEnv(VectorEnv):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self.dynamics.reset(np.arange(self.num_envs), self.np_random)
-        self._steps[:], self._finished[:] = 0, False
+        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if chosen.dtype != bool or chosen.shape != (self.num_envs,):
+            raise InputError(f"reset_mask must be an array of {self.num_envs:,} booleans.")
+        self.dynamics.reset(np.flatnonzero(chosen), self.np_random)
+        self._steps[chosen], self._finished[chosen] = 0, False
         return self.dynamics.observe(), {}
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
@@ -102,7 +110,7 @@ class BatchVectorEnv(VectorEnv):
         if len(restarting := np.flatnonzero(self._finished)):
             self.dynamics.reset(restarting, self.np_random)
             rewards[restarting], terminated[restarting], self._steps[restarting] = 0, False, 0
-        truncated = ~terminated & (self._steps >= self.dynamics.max_steps)
+        truncated = self._steps >= self._limit
         self._finished = terminated | truncated
         return self.dynamics.observe(), rewards, terminated, truncated, {}
 
@@ -111,7 +119,7 @@ class BatchVectorEnv(VectorEnv):
 
 
 def _checked(space: Any, actions: np.ndarray, size: int) -> np.ndarray:
-    """Compiled dynamics do not check their indices."""
+    """Return the actions, if they are in the space. Compiled dynamics do not check indices."""
     values, limit = actions.ravel().tolist(), 2 if space.shape else space.n
     fits = actions.shape == (size, *space.shape) and actions.dtype.kind in "iub"
     if not fits or min(values) < 0 or max(values) >= limit:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from gymnasium import spaces
 
 from actlang.corpus.strokes import HALF, HALVES, UNITS
 from actlang.errors import InputError, check_int
-from actlang.gym.envs.batch import BatchEnv, Dynamics
+from actlang.gym.envs.batch import BatchEnv, BatchVectorEnv, Dynamics
 from actlang.jit import kernel
 
 PIXELS = 240
@@ -27,11 +29,11 @@ class DrawSquare(Dynamics):
     def __init__(self, size: int, side: int = 40) -> None:
         if check_int("side", side, 20, 1000) % 5:
             raise InputError(f"side must be a multiple of 5, not {side}.")
-        self.side, self.max_steps = side, side // 5
-        self.observation_space = spaces.Box(0, self.max_steps, (WIDTH,))
+        self.side, self.length = side, side // 5
+        self.observation_space = spaces.Box(0, self.length, (WIDTH,))
         self.action_space = spaces.Discrete(len(HALVES))
         self.states = np.zeros((size, WIDTH), np.float32)
-        self.strokes = np.zeros((size, self.max_steps), np.int64)
+        self.strokes = np.zeros((size, self.length), np.int64)
         self.drawn = np.zeros(size, np.int64)
 
     def reset(self, copies: np.ndarray, random: np.random.Generator) -> None:
@@ -41,7 +43,7 @@ class DrawSquare(Dynamics):
         self, actions: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         rewards = _draw(self.states, self.strokes, self.drawn, actions, HALVES, self.side / HALF)
-        return rewards, self.drawn == self.max_steps
+        return rewards, self.drawn == self.length
 
     def observe(self) -> np.ndarray:
         return self.states.copy()
@@ -62,16 +64,23 @@ class DrawSquare(Dynamics):
 
 
 class DrawSquareEnv(BatchEnv):
-    """actlang/DrawSquare-v0"""
+    """The environment actlang/DrawSquare-v0."""
 
     dynamics_type = DrawSquare
 
 
+make_vector = partial(BatchVectorEnv, DrawSquareEnv)
+
+
 @kernel
 def _draw(
-    states: np.ndarray, strokes: np.ndarray, drawn: np.ndarray, actions: np.ndarray,
-    halves: np.ndarray, side: float,
-) -> np.ndarray:  # fmt: skip
+    states: np.ndarray,
+    strokes: np.ndarray,
+    drawn: np.ndarray,
+    actions: np.ndarray,
+    halves: np.ndarray,
+    side: float,
+) -> np.ndarray:
     """Add a stroke to each unfinished drawing. `side` is counted in half strokes."""
     rewards = np.zeros(len(actions))
     for i in range(len(actions)):

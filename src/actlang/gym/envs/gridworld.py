@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from gymnasium import spaces
 
 from actlang.errors import check_choice, check_int
-from actlang.gym.envs.batch import BatchEnv, Dynamics
+from actlang.gym.envs.batch import BatchEnv, BatchVectorEnv, Dynamics
 from actlang.jit import kernel
 
 CELLS = 40
 START = (0.3, 0.1)
 STRIDE = 0.18
 # Boxes as (left, bottom, right, top): the goal, two walls, then the outside of the arena.
-BOXES = np.array([
-    (0.125, 0.625, 0.175, 0.675),
-    (-1, 0.375, 0.5, 0.4), (0.5, 0.375, 0.525, 0.75),
-    (-1, -1, 0, 2), (1, -1, 2, 2), (-1, -1, 2, 0), (-1, 1, 2, 2),
-])  # fmt: skip
+BOXES = np.array(
+    [
+        (0.125, 0.625, 0.175, 0.675),
+        (-1, 0.375, 0.5, 0.4),
+        (0.5, 0.375, 0.525, 0.75),
+        (-1, -1, 0, 2),
+        (1, -1, 2, 2),
+        (-1, -1, 2, 0),
+        (-1, 1, 2, 2),
+    ]
+)
 PIXELS = 400
 
 
 @cache
 def displacements(actuators: int) -> np.ndarray:
-    """(2 ** actuators, 2): the move of each action. Bit i of an action switches actuator i on."""
+    """Return each action's move as (x, y). Bit i of an action switches actuator i on."""
     moves = np.zeros((1, 2))
     for angle in 2 * np.pi * np.arange(actuators) / actuators:
         moves = np.vstack([moves, moves + np.array([np.cos(angle), np.sin(angle)])])
@@ -42,8 +48,6 @@ class GridWorld(Dynamics):
         observation: The "cell" of a 40 x 40 grid, or the "coordinates".
         action: An "index", or the actuators' "bits" as MultiBinary.
     """
-
-    max_steps = 150
 
     def __init__(
         self, size: int, actuators: int = 9, observation: str = "cell", action: str = "index"
@@ -86,16 +90,22 @@ class GridWorld(Dynamics):
 
 
 class GridWorldEnv(BatchEnv):
-    """actlang/GridWorld-v0"""
+    """The environment actlang/GridWorld-v0."""
 
     dynamics_type = GridWorld
 
 
+make_vector = partial(BatchVectorEnv, GridWorldEnv)
+
+
 @kernel
 def _move(
-    positions: np.ndarray, cells: np.ndarray, moves: np.ndarray, actions: np.ndarray,
+    positions: np.ndarray,
+    cells: np.ndarray,
+    moves: np.ndarray,
+    actions: np.ndarray,
     boxes: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+) -> tuple[np.ndarray, np.ndarray]:
     """Move each position along its line, up to the first box that the line enters."""
     rewards, ends = np.empty(len(actions)), np.empty(len(actions), np.bool_)
     for i in range(len(actions)):

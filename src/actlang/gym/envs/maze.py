@@ -13,7 +13,7 @@ NEIGHBOURS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
 def random_walls(cells: int, count: int, random: np.random.Generator) -> np.ndarray:
-    """A border and `count` inner walls. A random spanning tree stays open, and joins all cells."""
+    """Return a border and `count` inner walls. A random spanning tree stays open and joins all."""
     walls = np.ones((cells, cells, 4), bool)
     walls[:-1, :, 0] = walls[:, :-1, 1] = False
     x, y, side = np.nonzero(~walls)
@@ -30,7 +30,7 @@ def random_walls(cells: int, count: int, random: np.random.Generator) -> np.ndar
 
 @kernel
 def distances(walls: np.ndarray, x: int, y: int) -> np.ndarray:
-    """(cells, cells): the number of moves from each cell to (x, y), or -1 if there is no way."""
+    """Return the number of moves from each cell to (x, y), or -1 if there is no way."""
     away = np.full(walls.shape[:2], -1)
     away[x, y] = 0
     queue = [(x, y)]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 from gymnasium import spaces
 
 from actlang.errors import check_int
-from actlang.gym.envs.batch import BatchEnv, Dynamics
+from actlang.gym.envs.batch import BatchEnv, BatchVectorEnv, Dynamics
 from actlang.gym.envs.maze import NEIGHBOURS, distances, random_walls
 from actlang.gym.envs.steering import FORWARD, LEFT, MOVES, RIGHT, TURN, turns
 from actlang.jit import kernel
@@ -37,7 +38,7 @@ class Navigate(Dynamics):
     def __init__(self, size: int, cells: int = 25, walls: int = 300, goals: int = 5) -> None:
         self.cells = check_int("cells", cells, 4, 100)
         self.wall_count = check_int("walls", walls, 0, (cells - 1) ** 2)
-        self.max_steps = 16 * cells * check_int("goals", goals, 1, len(DIGITS))
+        check_int("goals", goals, 1, len(DIGITS))
         self.observation_space = spaces.Box(-1, 1, (RAYS + 3,))
         self.action_space = spaces.Discrete(len(MOVES))
         self.walls = np.ones((size, cells, cells, 4), bool)
@@ -67,7 +68,7 @@ class Navigate(Dynamics):
         return _sense(self.poses, self.walls, self.goals, self.reached)
 
     def advise(self, copy: int) -> int:
-        """A scripted player's action: head for the next cell on a shortest way to the goal."""
+        """Return a scripted player's action, which follows a shortest way to the goal."""
         walls, (x, y, heading) = self.walls[copy], self.poses[copy]
         goal = self.goals[copy, min(self.reached[copy], self.goals.shape[1] - 1)]
         away = distances(walls, *goal)
@@ -77,7 +78,7 @@ class Navigate(Dynamics):
         return FORWARD if abs(error) < 0.75 * TURN else LEFT if error > 0 else RIGHT
 
     def draw(self, copy: int) -> np.ndarray:
-        """From above. The next goal is green, and the player's nose is black."""
+        """Draw the maze from above. The next goal is green, and the player's nose is black."""
         unit, length = CELL_PIXELS, self.cells * CELL_PIXELS + 2
         image = np.full((length, length, 3), 248, np.uint8)  # by x and y, until the end
         for number in range(self.reached[copy], self.goals.shape[1]):
@@ -98,21 +99,27 @@ class Navigate(Dynamics):
 
 
 class NavigateEnv(BatchEnv):
-    """actlang/Navigate-v0"""
+    """The environment actlang/Navigate-v0."""
 
     dynamics_type = Navigate
     action_names = MOVES
 
     def scripted_action(self) -> int:
-        """What the scripted demonstrator, which sees the whole map, would do now."""
+        """Return what the scripted demonstrator, which sees the whole map, would do now."""
         return int(self.dynamics.advise(0))
+
+
+make_vector = partial(BatchVectorEnv, NavigateEnv)
 
 
 @kernel
 def _move(
-    poses: np.ndarray, walls: np.ndarray, goals: np.ndarray, reached: np.ndarray,
+    poses: np.ndarray,
+    walls: np.ndarray,
+    goals: np.ndarray,
+    reached: np.ndarray,
     actions: np.ndarray,
-) -> np.ndarray:  # fmt: skip
+) -> np.ndarray:
     """One axis moves at a time, so the player slides along a wall and cannot cut its corner."""
     rewards = np.zeros(len(actions))
     for i in range(len(actions)):
@@ -152,7 +159,7 @@ def _sense(
 
 @kernel
 def _cast(walls: np.ndarray, x: float, y: float, angle: float) -> float:
-    """The distance to the first wall, found cell by cell, up to `SIGHT`."""
+    """Return the distance to the first wall, found cell by cell, up to `SIGHT`."""
     dx, dy, column, row = math.cos(angle), math.sin(angle), int(x), int(y)
     while True:
         to_x = abs(column + (dx > 0) - x) / abs(dx) if abs(dx) > 1e-9 else SIGHT

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError
-from actlang.gym.envs.batch import BatchEnv, Dynamics
+from actlang.gym.envs.batch import BatchEnv, BatchVectorEnv, Dynamics
 
 HALF_LIKED = 0.05
 """An item that follows the current one in this share of sessions is accepted half of the time."""
@@ -41,17 +41,17 @@ class User:
         self._totals, self._before = totals, totals.cumsum() - totals
 
     def acceptance(self, items: np.ndarray, offers: np.ndarray) -> np.ndarray:
-        """The chance that a user at each item takes each offer."""
+        """Return the chance that a user at each item takes each offer."""
         keys = items * self._size + offers
         at = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
         return np.where(self._keys[at] == keys, self._liking[at], 0)
 
     def start(self, size: int, random: np.random.Generator) -> np.ndarray:
-        """The first items of random sessions."""
+        """Return the first items of random sessions."""
         return self.starts[random.integers(len(self.starts), size=size)]
 
     def wander(self, items: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Where users go by themselves. From an item that nothing follows, they start afresh."""
+        """Return where users go by themselves. From an item that nothing follows, they restart."""
         marks = self._before[items] + random.random(len(items)) * self._totals[items]
         following = self._following[np.searchsorted(self._cumulative[:-1], marks, side="right")]
         return np.where(self._totals[items] > 0, following, self.start(len(items), random))
@@ -63,8 +63,6 @@ class Recommender(Dynamics):
     Args:
         sessions: A Corpus, or anything that `read` takes. By default, a generated one of 200 items.
     """
-
-    max_steps = 20
 
     def __init__(self, size: int, sessions: Any = None) -> None:
         from actlang.corpus.read import read
@@ -88,7 +86,7 @@ class Recommender(Dynamics):
         return self.items.copy()
 
     def draw(self, copy: int) -> np.ndarray:
-        """The catalogue as a square, each item the bluer the likelier the user is to accept it."""
+        """Draw the catalogue as a square. The likelier an item is accepted, the bluer it is."""
         size = len(self.user.labels)
         side = int(np.ceil(size**0.5))
         liking = np.zeros(side * side)
@@ -109,9 +107,12 @@ class RecommenderEnv(BatchEnv):
         return self.dynamics.user.labels
 
 
+make_vector = partial(BatchVectorEnv, RecommenderEnv)
+
+
 @cache
 def generated_sessions() -> Corpus:
-    """Items on a ring of 200. Users drift round it by one to five places at a time."""
+    """Return sessions on a ring of 200 items, round which users drift by one to five places."""
     random = np.random.default_rng(0)
     places = random.integers(200, size=(2000, 1)) + random.integers(1, 6, (2000, 10)).cumsum(axis=1)
     return Corpus.from_episodes([f"item {place}" for place in row] for row in places % 200)

@@ -3,23 +3,47 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 from gymnasium import spaces
 
 from actlang.errors import check_int
-from actlang.gym.envs.batch import BatchEnv, Dynamics
+from actlang.gym.envs.batch import BatchEnv, BatchVectorEnv, Dynamics
 from actlang.gym.envs.steering import MOVES, turns
 from actlang.jit import kernel
 
 ROOM = np.array([(-568.0, -760.0), (1016.0, 568.0)])
 START = (192.0, -128.0)
 APPLES = 15
-FRUIT = np.array([
-    (288, -128), (384, -240), (64, -160), (48, 56), (368, 80), (352, -24), (272, 64), (72, -288),
-    (-56, -48), (288, -312), (128, 144), (480, -216), (-120, -224), (-64, -440), (432, 104),
-    (8, -360), (296, -208), (392, -88), (-48, -136), (144, 24), (240, -424), (-56, 88), (232, 176),
-], float)  # fmt: skip
+FRUIT = np.array(
+    [
+        (288, -128),
+        (384, -240),
+        (64, -160),
+        (48, 56),
+        (368, 80),
+        (352, -24),
+        (272, 64),
+        (72, -288),
+        (-56, -48),
+        (288, -312),
+        (128, 144),
+        (480, -216),
+        (-120, -224),
+        (-64, -440),
+        (432, 104),
+        (8, -360),
+        (296, -208),
+        (392, -88),
+        (-48, -136),
+        (144, 24),
+        (240, -424),
+        (-56, 88),
+        (232, 176),
+    ],
+    float,
+)
 """The apples, then the lemons."""
 FRAMES = 10
 """Frames in a step."""
@@ -37,8 +61,6 @@ class SeekAvoid(Dynamics):
     Args:
         pixels: The observation is (pixels, pixels, 3), with a field of view of 90 degrees.
     """
-
-    max_steps = 120
 
     def __init__(self, size: int, pixels: int = 80) -> None:
         self.pixels = check_int("pixels", pixels, 16, 1024)
@@ -68,10 +90,13 @@ class SeekAvoid(Dynamics):
 
 
 class SeekAvoidEnv(BatchEnv):
-    """actlang/SeekAvoid-v0"""
+    """The environment actlang/SeekAvoid-v0."""
 
     dynamics_type = SeekAvoid
     action_names = MOVES
+
+
+make_vector = partial(BatchVectorEnv, SeekAvoidEnv)
 
 
 @kernel
@@ -110,7 +135,7 @@ def _render(poses: np.ndarray, present: np.ndarray, pixels: int) -> np.ndarray:
 
 @kernel
 def _room(image: np.ndarray, x: float, y: float, cos: float, sin: float) -> None:
-    """One ray for each column. The room is convex, so a wall never hides a fruit."""
+    """Draw the room, with a ray for each column. It is convex, so no wall hides a fruit."""
     middle = len(image) / 2
     for column in range(len(image)):
         right = (column + 0.5) / middle - 1

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from gymnasium import spaces
 
-from actlang.gym.envs.batch import BatchEnv, Dynamics
+from actlang.gym.envs.batch import BatchEnv, BatchVectorEnv, Dynamics
 
 REELS = np.array([(2, 3, 6, 7, 0, 4), (3, 4, 6, 2, 1, 7), (1, 6, 5, 3, 4, 7), (5, 1, 4, 2, 6, 0)])
 STOPS = np.indices((6,) * 4).reshape(4, -1).T
@@ -17,8 +19,6 @@ PAYOUTS = (_SHOWN * (_SHOWN >= 3)) @ np.arange(8.0)
 
 class SlotMachine(Dynamics):
     """A symbol that shows on three or four reels pays its value times its count: at most 24."""
-
-    max_steps = 20
 
     def __init__(self, size: int) -> None:
         self.observation_space = spaces.Discrete(len(STOPS))
@@ -38,13 +38,16 @@ class SlotMachine(Dynamics):
         return self.states.copy()
 
     def draw(self, copy: int) -> np.ndarray:
-        """Each reel as a bar of the height of its symbol."""
+        """Draw each reel as a bar of the height of its symbol."""
         bars = np.arange(8, 0, -1)[:, None] <= SYMBOLS[self.states[copy]]
         colours = np.array([(248, 248, 248), (40, 110, 220)], np.uint8)
         return colours[bars.astype(int)].repeat(20, axis=0).repeat(40, axis=1)
 
 
 class SlotMachineEnv(BatchEnv):
-    """actlang/SlotMachine-v0"""
+    """The environment actlang/SlotMachine-v0."""
 
     dynamics_type = SlotMachine
+
+
+make_vector = partial(BatchVectorEnv, SlotMachineEnv)

@@ -21,13 +21,14 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 from actlang.errors import InputError
 from actlang.gym.actions import Actions, is_discrete
+from actlang.gym.envs.batch import BatchVectorEnv
 from actlang.gym.masks import METHODS, Mask, make_reader, read_candidates, read_flags
 from actlang.gym.names import ActionNames
 from actlang.gym.observations import MASK_KEY, has_mask
 from actlang.gym.runners.local import Outcome, State
 
 Infos = list[dict[str, Any]]
-RESETS_SOME = (AsyncVectorEnv, SyncVectorEnv)
+RESETS_SOME = (AsyncVectorEnv, BatchVectorEnv, SyncVectorEnv)
 """These obey the option "reset_mask" in every mode. Others may reset all their environments."""
 
 
