@@ -2,116 +2,126 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.errors import InputError, check_int, check_seed
+from actlang.errors import InputError, check_float, check_int, check_seed
+from actlang.explore import settings
 from actlang.explore.explorer import Explorer
+from actlang.explore.guides import Guide
+from actlang.explore.policies import GivenPolicy, Policy, RandomPolicy
 from actlang.explore.recording import Recording
-from actlang.explore.samplers import ActionSampler, BigramModel
-from actlang.explore.settings import PATIENCE
-from actlang.gym.actions import Actions
-from actlang.gym.choices import Choices
-from actlang.gym.making import MakeEnv, make, mask_source
+from actlang.explore.samplers import ActionSampler
 from actlang.gym.observations import Observations
+from actlang.gym.pool import Environments, Pool, derived_seed
 from actlang.progress import progress_bar
 
 
 def collect(
-    make_env: MakeEnv,
+    make_env: Environments | Pool,
     *,
     steps: int = 20_000,
     seed: int = 0,
     policy: Any = "explore",
+    workers: int = 1,
     demonstrations: Corpus | None = None,
     at_least: int | None = None,
+    gamma: float | None = None,
     distinct: int | None = None,
+    resume: Corpus | None = None,
+    on_step: Callable[[int, Callable[[], Corpus]], object] | None = None,
     progress: bool = True,
 ) -> Corpus:
-    """Take `steps` steps, and return them with their states and rewards.
+    """Take up to `steps` steps, and return them with their states and rewards.
 
-    Observations other than Discrete are stored as flat vectors. Action masks are obeyed.
+    Observations other than Discrete are stored as flat vectors. Action masks are obeyed. Several
+    environments step together, so the last few steps are left out if they do not make a round.
 
     Args:
-        policy: "explore" heads for the states tried least; "random" is uniform. Or pass a function
-            from an observation to an action, or an agent with `predict`.
-        demonstrations: A log of actions whose order "explore" follows in most episodes.
-        at_least: Let "explore" stop after this many steps, once it has seen some success.
+        make_env: A Gymnasium id, a function that makes an environment, an environment, a vector
+            environment, a VecEnv of stable-baselines3, or an open `Pool`, which stays open.
+        policy: "explore" heads for the states tried least, and "random" is a random walk. Or pass
+            a function from an observation to an action, or an agent with `predict`.
+        workers: Run this many environments, each in a process of its own.
+        demonstrations: A log of actions, which "explore" imitates in most episodes.
+        at_least: Let "explore" stop after this many steps, unless it is still in search of a
+            sparse reward.
+        gamma: The discount by which "explore" compares the paths to rewards; 0.97 by default.
         distinct: Try only this many actions of a Discrete space, so that each is tried often.
+        resume: What an earlier call collected. It counts towards `steps`, and starts the result.
+        on_step: Called after each round with the number of steps so far, and a function that
+            returns them as a Corpus. That function still works after an error or an interrupt.
     """
     check_int("steps", steps, 1)
-    random = np.random.default_rng(check_seed(seed))
-    env = make(make_env)
-    observations, actions = Observations(env.observation_space), Actions(env.action_space)
-    recording = Recording(observations, actions, steps)
-    most = None if distinct is None else check_int("distinct", distinct, 1)
-    sampler = ActionSampler(actions, random, most)
-    guide = None if demonstrations is None else _guide(env, actions, demonstrations, random)
-    planned = steps if at_least is None else check_int("at_least", at_least, 1, steps)
-    explorer = (
-        Explorer(recording, actions, sampler, guide, planned, random)
-        if policy == "explore"
-        else None
-    )
-    if guide is not None and explorer is None:
-        raise InputError('demonstrations guide policy="explore", and no other.')
-    choose = None if explorer else _chooser(policy, actions, sampler)
-    masks, over = mask_source(env), True
-    with progress_bar("Collecting", steps, progress) as advance:
-        for step in range(steps):
-            if over:
-                observation, _ = env.reset(seed=None if step else seed)
-                state = observations.plain(observation)
-                recording.starts.append(step)
-                if explorer:
-                    explorer.begin()
-            mask = None if masks is None else actions.check_masks(masks(), 1)[0]
-            action = explorer.act(state, mask) if explorer else choose(observation, mask)  # type: ignore[misc]
-            observation, reward, terminated, truncated, _ = env.step(
-                actions.native(action[None])[0]
+    check_seed(seed)
+    name = policy if isinstance(policy, str) else None
+    for option, value in {
+        "demonstrations": demonstrations,
+        "at_least": at_least,
+        "gamma": gamma,
+    }.items():
+        if value is not None and name != "explore":
+            raise InputError(f'{option} is for policy="explore", and no other.')
+    at_least = steps if at_least is None else check_int("at_least", at_least, 1, steps)
+    gamma = settings.GAMMA if gamma is None else check_float("gamma", gamma, 0, 1)
+    if distinct is not None:
+        check_int("distinct", distinct, 1)
+    if isinstance(resume, Corpus) and resume.events:
+        seed = derived_seed(seed + resume.events)  # The same seed would repeat the same steps.
+    random = np.random.default_rng(seed)
+
+    with _flat_pool(make_env, workers, seed) as pool:
+        if steps < pool.size:
+            raise InputError(f"steps must be at least the number of environments, {pool.size:,}.")
+        if distinct is not None and not (pool.actions.single and name in ("explore", "random")):
+            raise InputError('distinct is for a Discrete space, with "explore" or "random".')
+        recording = Recording(pool.inputs, pool.actions, steps)
+        if resume is not None:
+            recording.load(resume)
+        sampler = ActionSampler(pool.actions, random, evenly=name == "explore", distinct=distinct)
+        actor: Policy
+        if name == "explore":
+            guide = (
+                None if demonstrations is None else Guide.of_demonstrations(demonstrations, pool)
             )
-            following = observations.plain(observation)
-            recording.add(state, action, float(reward), following, terminated)
-            state = following
-            if terminated or truncated:
-                recording.finished.append(len(recording.starts) - 1)
-            over = terminated or truncated or bool(explorer and explorer.idle > PATIENCE)
-            advance(1)
-            if explorer and recording.steps >= explorer.planned:
-                break
-    if isinstance(make_env, str):
-        env.close()
+            actor = Explorer(
+                pool, recording, sampler, guide, at_least=at_least, gamma=gamma, random=random
+            )
+        else:
+            actor = RandomPolicy(pool, sampler) if name == "random" else GivenPolicy(pool, policy)
+
+        with progress_bar("Collecting", steps - recording.steps, progress) as advance:
+            while recording.steps + pool.size <= steps:
+                if isinstance(actor, Explorer) and actor.is_finished():
+                    break
+                states, actions, before = pool.observations, actor.act(), recording.steps
+                step = pool.step(actions)
+                recording.add(states, actions, step)
+                actor.observe(actions, step)
+                advance(recording.steps - before)
+                if on_step is not None:
+                    on_step(recording.steps, recording.corpus)
     return recording.corpus()
 
 
-def _guide(env: Any, actions: Actions, log: Corpus, random: np.random.Generator) -> BigramModel:
-    if not isinstance(log, Corpus) or actions.continuous or log.actions.ndim != 1:
-        raise InputError("Demonstrations must be a Corpus, of discrete actions.")
-    if actions.single:  # These may go by the names that the environment gives them.
-        return BigramModel(log, Choices(env).find(log.labels)[:, None], random)
-    return BigramModel(log, actions.from_labels(log.labels), random)
-
-
-def _chooser(policy: Any, actions: Actions, sampler: ActionSampler) -> Any:
-    """A function from an observation and a mask to a plain action."""
-    if policy == "random":
-        return lambda _, mask: sampler.draw(mask)
-    if not callable(policy) and not hasattr(policy, "predict"):
-        raise InputError(
-            f'policy must be "explore", "random", a function or an agent, not {policy!r}.'
-        )
-
-    def choose(observation: Any, mask: np.ndarray | None) -> np.ndarray:
-        if hasattr(policy, "predict"):
-            options = {} if mask is None else {"action_masks": mask}
-            action, _ = policy.predict(observation, **options)
-        else:
-            action = policy(observation)
-        plain = np.ravel(action) if actions.continuous else actions.from_labels([action])[0]
-        if not actions.allows(mask, plain):
-            raise InputError(f"The policy chose {action!r}, which the environment's mask forbids.")
-        return plain
-
-    return choose
+@contextmanager
+def _flat_pool(envs: Environments | Pool, workers: int, seed: int) -> Iterator[Pool]:
+    """Yield a freshly reset pool whose observations are numbers or flat vectors."""
+    if not isinstance(envs, Pool):
+        with Pool(envs, workers=workers, seed=seed) as pool:
+            pool.read_with(Observations(pool.observation_space))
+            yield pool
+        return
+    if workers != 1:
+        raise InputError("An open pool has its workers already.")
+    own_inputs = envs.inputs
+    envs.reset(seed)
+    envs.read_with(Observations(envs.observation_space))
+    try:
+        yield envs
+    finally:
+        envs.read_with(own_inputs)

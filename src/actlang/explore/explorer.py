@@ -1,154 +1,203 @@
 """A policy for collection that covers an environment from its own start states.
 
-A random walk stays near the start. This one replays known actions to reach the cells where it has
-tried the fewest, and tries new ones there. Some episodes instead shadow the best path known, so
-that rewards, once found, are found again by other routes.
+A random walk stays near the start. The explorer replays known actions to reach the states where
+it has tried least, and tries new ones there. Some episodes instead follow the best path known, so
+that a reward, once found, is found again by other routes.
+
+With demonstrations, most episodes draw their new actions from a model of that log, or of the
+explorer's own best episodes. Observations may hide what matters, and then no plan over them helps.
+So guided episodes ignore the plans once no new states turn up, and some episodes repeat the actions
+of the best one without looking.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from array import array
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from actlang.explore import settings
-from actlang.explore.cells import Cells
+from actlang.explore.guides import Guide, best_episodes
+from actlang.explore.planner import NO_CELL, Planner
 from actlang.explore.recording import Recording
-from actlang.explore.samplers import ActionSampler, BigramModel
-from actlang.explore.value_iteration import Graph
-from actlang.gym.actions import Actions
+from actlang.explore.rewards import measure
+from actlang.explore.samplers import ActionSampler
+from actlang.gym.masks import Mask
+from actlang.gym.pool import Pool, Step
+
+
+@dataclass(slots=True)
+class _Episode:
+    """How one environment's present episode is played, and how far it has come."""
+
+    seeks_reward: bool
+    uses_plans: bool
+    holds_actions: bool
+    guide: Guide | None
+    loosely: bool
+    """Whether the guide is followed loosely; see `Guide.draw`."""
+    script: np.ndarray | None
+    """The actions of an earlier episode that this one repeats."""
+    history: array[int] = field(default_factory=lambda: array("i"))
+    """The actions so far, in the guide's codes."""
+    length: int = 0
+    cell: int = NO_CELL
+    start_value: float = -np.inf
+    steps_since_new_cell: int = 0
+    held: np.ndarray | None = None
+    steps_to_hold: int = 0
+    tried: bool = True
+    """Whether the latest action was an experiment, as opposed to one that followed a plan."""
 
 
 class Explorer:
-    """Call `begin` at each reset and `act` at each step. It reads its past from `recording`."""
+    """Chooses actions for all of a pool's environments, from one shared map.
+
+    Args:
+        recording: The transitions so far. The caller adds each step to it before `observe`.
+        at_least: The number of steps after which collection may stop; see `is_finished`.
+    """
 
     def __init__(
         self,
+        pool: Pool,
         recording: Recording,
-        actions: Actions,
         sampler: ActionSampler,
-        guide: BigramModel | None,
-        planned: int,
+        demonstrations: Guide | None,
+        *,
+        at_least: int,
+        gamma: float,
         random: np.random.Generator,
     ) -> None:
-        self.planned = planned
-        """When collection may stop. It moves later for as long as no success has been seen."""
-        self._recording, self._actions, self._random = recording, actions, random
-        self._guides = [] if guide is None else [guide]
-        """Those of the demonstrations, and later also those of the best episodes so far."""
-        self._sampler = sampler
-        self._cells: Cells | None = None
-        self._plan_at = self._recell_at = self._revalue_at = settings.FIRST_PLAN
-        self._cell = -1
-        self._moves: set[tuple[int, bytes]] = set()
-        self._keys: list[int] = []
-        self._key_of: dict[bytes, int] = {}
-        self._tried: list[bool] = []
-        self._visited = np.empty((0, 2), np.int64)
-        self._to_novelty = self._to_reward = np.empty(0, np.int64)
-        self._values = np.empty(0)
-        self.begin()
+        self._pool, self._recording, self._sampler = pool, recording, sampler
+        self._gamma, self._random = gamma, random
+        self._planner = Planner(recording, gamma)
+        self._guides = [] if demonstrations is None else [demonstrations]
+        """The demonstrations' guide, and later also that of the best episodes."""
+        self._best: list[np.ndarray] = []
+        self._planned = at_least
+        self._episodes = [self._new_episode() for _ in range(pool.size)]
 
-    def begin(self) -> None:
-        """Start an episode."""
-        spent = self._recording.steps / self.planned
-        self._seeks_reward = self._random.random() < settings.REWARD_EPISODES * spent
-        guided = self._guides and self._random.random() < settings.GUIDED_EPISODES
-        self._guide = self._guides[self._random.integers(len(self._guides))] if guided else None
-        self._holds = self._random.random() < settings.HOLDING_EPISODES
-        self._previous: np.ndarray | None = None
-        self._start_value = -np.inf
-        self.idle = self._holding = 0
+    def act(self) -> np.ndarray:
+        """Return a plain action for each environment."""
+        if self._planner.update():
+            self._review_length()
+            self._review_best_episodes()
+        cells, first_new = self._planner.locate(self._pool.observations)
+        masks, actions = self._pool.masks, []
+        for copy, (episode, cell) in enumerate(zip(self._episodes, cells, strict=True)):
+            episode.cell = cell
+            episode.steps_since_new_cell += 1
+            if cell >= first_new:
+                episode.steps_since_new_cell = 0
+            actions.append(self._choose(episode, None if masks is None else masks[copy]))
+        return np.array(actions)
 
-    def act(self, state: Any, mask: np.ndarray | None) -> np.ndarray:
-        """(width,): the plain action to take."""
-        if len(self._keys) >= self._plan_at:
-            self._plan()
-        known = self._known_action(state)
-        if self._holding:
-            known, self._holding = self._previous, self._holding - 1
-        elif self._random.random() < settings.STRAY:
-            known = None
-        follows = known is not None and self._actions.allows(mask, known)
-        action = known if follows else self._new_action(mask)
-        self._keys.append(self._key_of.setdefault(action.tobytes(), len(self._key_of)))
-        self._moves.add((self._cell, action.tobytes()))
-        self._tried.append(not follows or self._holding > 0)
-        self._previous = action
-        return action
+    def observe(self, actions: np.ndarray, step: Step) -> None:
+        """Take in what the actions led to, and abandon the episodes that seem to be trapped."""
+        trapped = []
+        for copy, episode in enumerate(self._episodes):
+            if step.real[copy]:
+                self._planner.note(episode.cell, actions[copy], tried=episode.tried)
+            episode.length += 1
+            if episode.guide is not None:
+                episode.history.append(episode.guide.code(actions[copy]))
+            if step.terminated[copy] or step.truncated[copy]:
+                self._episodes[copy] = self._new_episode()
+            elif episode.steps_since_new_cell > settings.PATIENCE and self._pool.can_restart:
+                self._episodes[copy] = self._new_episode()
+                self._recording.abandon(copy)
+                trapped.append(copy)
+        if trapped:
+            self._pool.restart(trapped)
 
-    def _known_action(self, state: Any) -> Any:
-        if self._cells is None:
+    def is_finished(self) -> bool:
+        """Whether `at_least` steps were taken, and more would not be worth their cost."""
+        if self._recording.steps >= self._planned:
+            self._review_length()
+        return self._recording.steps >= self._planned
+
+    def _review_length(self) -> None:
+        """Where rewards are sparse, plan to go on for a while after the first success.
+
+        Without a success, go on for as long as there is something left to try.
+        """
+        past, steps = self._recording, self._recording.steps
+        signal = measure(
+            past.rewards[:steps], past.terminated[:steps], past.episodes[:steps], self._gamma
+        )
+        if signal.first_gain is not None:
+            milestone = signal.first_gain
+        elif not signal.sparse:
+            return
+        else:  # A log offers new sequences even if every single action has been tried.
+            milestone = steps if self._guides else self._planner.last_new_move
+        wanted = int(settings.AFTER_SUCCESS * (milestone + 1))
+        self._planned = max(self._planned, min(wanted, past.capacity))
+
+    def _review_best_episodes(self) -> None:
+        if not self._guides:
+            return
+        best = best_episodes(self._recording, settings.BEST_EPISODES)
+        if best and list(map(bytes, best)) != list(map(bytes, self._best)):
+            self._best, self._guides[1:] = best, [Guide.of_episodes(best, self._pool.actions)]
+
+    def _new_episode(self) -> _Episode:
+        random, steps = self._random, self._recording.steps
+        seeks_reward = random.random() < settings.REWARD_EPISODES * steps / self._planned
+        guide = script = None
+        if self._guides and random.random() < settings.GUIDED_EPISODES:
+            guide = self._guides[random.integers(len(self._guides))]
+        if self._best and seeks_reward and random.random() < settings.REPEATING_EPISODES:
+            script = self._best[0]
+        if seeks_reward and self._best:
+            uses_plans = True
+        else:
+            uses_plans = guide is None or steps < settings.STALE * self._planner.last_new_cell
+        loosely = guide is not None and random.random() < settings.LOOSE_EPISODES
+        holds_actions = random.random() < settings.HOLDING_EPISODES
+        return _Episode(seeks_reward, uses_plans, holds_actions, guide, loosely, script)
+
+    def _choose(self, episode: _Episode, mask: Mask | None) -> np.ndarray:
+        if episode.length == 0:
+            episode.start_value = self._planner.value(episode.cell)
+        if episode.steps_to_hold:
+            known, episode.steps_to_hold = episode.held, episode.steps_to_hold - 1
+        else:
+            known = self._known_action(episode)
+        if known is not None and self._pool.actions.allows(mask, known):
+            episode.tried = episode.steps_to_hold > 0
+            return known
+        episode.tried, episode.steps_to_hold = True, 0
+        return self._new_action(episode, mask)
+
+    def _known_action(self, episode: _Episode) -> np.ndarray | None:
+        """Return the action of the episode's script or plan, or None to try something new."""
+        script, planner = episode.script, self._planner
+        if script is not None and episode.length < len(script):
+            strays = self._random.random() < settings.CHANGES_IN_A_REPEAT / len(script)
+            return None if strays else script[episode.length]
+        if not episode.uses_plans or self._random.random() < settings.STRAY:
             return None
-        size, cell = self._cells.size, self._cells.of(np.array([state]))[0]
-        self.idle = 0 if cell >= size else self.idle + 1
-        self._cell = cell
-        if cell >= len(self._values if self._seeks_reward else self._to_novelty):
-            return None
-        if self._previous is None and self._seeks_reward:
-            self._start_value = self._values[cell]
-        if not self._seeks_reward:
-            transition = self._to_novelty[cell]
-        else:  # Where nothing known is as good as the start, there is nothing to shadow.
-            transition = self._to_reward[cell] if self._values[cell] >= self._start_value else -1
-        return None if transition < 0 else self._recording.actions[transition]
+        if not episode.seeks_reward:
+            return planner.toward_novelty(episode.cell)
+        # Where nothing known is as good as the start, there is nothing worth following.
+        promising = planner.value(episode.cell) >= episode.start_value
+        return planner.toward_reward(episode.cell) if promising else None
 
-    def _new_action(self, mask: np.ndarray | None) -> np.ndarray:
-        if self._guide is not None:
-            action = self._guide.draw(self._previous)
-            if self._actions.allows(mask, action):
-                return action
-        if self._holds and self._cells is not None and not self._cells.exact:
-            self._holding = (
-                min(int(self._random.zipf(settings.HOLD_EXPONENT)), settings.MAX_HOLD) - 1
-            )
-        for _ in range(settings.DRAWS_FOR_AN_UNTRIED_ACTION):
-            if (self._cell, (action := self._sampler.draw(mask)).tobytes()) not in self._moves:
+    def _new_action(self, episode: _Episode, mask: Mask | None) -> np.ndarray:
+        if episode.guide is not None:
+            for _ in range(settings.DRAWS):
+                action = episode.guide.draw(episode.history, self._random, loosely=episode.loosely)
+                if self._pool.actions.allows(mask, action):
+                    return action
+        for _ in range(settings.DRAWS):
+            action = self._sampler.draw(mask)
+            if self._planner.is_untried(episode.cell, action):
                 break
+        cells = self._planner.cells
+        if episode.holds_actions and cells is not None and not cells.exact:
+            duration = min(int(self._random.zipf(settings.HOLD_EXPONENT)), settings.MAX_HOLD)
+            episode.held, episode.steps_to_hold = action, duration - 1
         return action
-
-    def _plan(self) -> None:
-        past, steps = self._recording, len(self._keys)
-        self._plan_at = steps + max(settings.NOVELTY_GAP, steps // settings.NOVELTY_GAP_DIVISOR)
-        if self._cells is None or (steps >= self._recell_at and not self._cells.exact):
-            self._cells, self._recell_at = Cells(past.states[:steps]), 2 * steps
-            self._visited, self._revalue_at = self._visited[:0], 0
-            self._moves.clear()
-        fresh = slice(len(self._visited), steps)
-        pairs = [self._cells.of(states[fresh]) for states in (past.states, past.next_states)]
-        self._visited = np.vstack([self._visited, np.column_stack(pairs)])
-        cells, following = self._visited.T
-        following, size = np.where(past.terminated[:steps], -1, following), self._cells.size
-        graph = Graph(cells, np.array(self._keys), following, size)
-        # Tries in the cells around count too: a gap in well-trodden ground is no frontier.
-        tries, ends = np.bincount(cells, self._tried, size), self._visited.ravel()
-        totals = np.bincount(ends, tries[self._visited[:, ::-1].ravel()], size)
-        around = totals / np.maximum(np.bincount(ends, minlength=size), 1)
-        novelty = 1 / np.sqrt(1 + tries + settings.NEIGHBOUR_WEIGHT * around)
-        self._to_novelty = graph.solve(
-            np.zeros(steps), settings.NOVELTY_DISCOUNT, novelty, settings.NOVELTY_SWEEPS
-        )[1]
-        if steps >= self._revalue_at:
-            rewards = past.rewards[:steps]
-            if not _has_success(rewards, past.terminated[:steps]):
-                self.planned = max(self.planned, int(settings.AFTER_SUCCESS * steps))
-            if self._guides and (best := past.best_episodes(settings.BEST_EPISODES)).events:
-                self._guides[1:] = [
-                    BigramModel(best, self._actions.from_labels(best.labels), self._random)
-                ]
-            self._revalue_at = steps + max(
-                settings.REWARD_GAP, steps // settings.REWARD_GAP_DIVISOR
-            )
-            self._values, self._to_reward, _ = graph.solve_rewards(
-                rewards, settings.GAMMA, settings.REWARD_SWEEPS
-            )
-
-
-def _has_success(rewards: np.ndarray, terminated: np.ndarray) -> bool:
-    """Whether there was a gain, a rare best step, or an end to the cost of living."""
-    best = rewards == rewards.max()
-    return bool(
-        rewards.max() > 0
-        or best.mean() < settings.RARE_SHARE
-        or (rewards.max() < 0 and terminated[best].any())
-    )

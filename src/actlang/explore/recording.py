@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.edit import renumber
 from actlang.errors import InputError
 from actlang.gym.actions import Actions
 from actlang.gym.observations import Observations
+from actlang.gym.pool import Step
 from actlang.limits import MAX_NUMBERS
 
 
 class Recording:
-    """Room for `capacity` transitions, in plain form."""
+    """Holds up to `capacity` transitions in plain form, in the order in which they were taken.
+
+    The episodes of several environments are interleaved, so each row notes its episode.
+    """
 
     def __init__(self, observations: Observations, actions: Actions, capacity: int) -> None:
-        self._observations, self._actions = observations, actions
+        self._observations, self._actions, self.capacity = observations, actions, capacity
         shape = (capacity,) if observations.discrete else (capacity, observations.size)
         for what, numbers in ("states", math.prod(shape)), ("actions", capacity * actions.width):
             if numbers > MAX_NUMBERS:
@@ -29,55 +31,90 @@ class Recording:
         self.states = np.zeros(shape, np.int32 if observations.discrete else np.float32)
         self.next_states = np.zeros_like(self.states)
         self.actions = np.zeros(
-            (capacity, actions.width), np.float32 if actions.continuous else int
+            (capacity, actions.width), np.float32 if actions.continuous else np.int64
         )
         self.rewards = np.zeros(capacity, np.float32)
         self.terminated = np.zeros(capacity, bool)
+        self.episodes = np.zeros(capacity, np.int64)
+        """Each row's episode. Episodes are numbered in the order in which they began."""
         self.steps = 0
-        self.starts: list[int] = []
-        """The first step of each episode."""
-        self.finished: list[int] = []
-        """The episodes that the environment ended, as opposed to those cut short."""
+        self.returns: dict[int, float] = {}
+        """The return of each episode that the environment ended. The others were cut short."""
+        self._begun = 0
+        self._episode_of_copy: dict[int, int] = {}
 
-    def add(
-        self, state: Any, action: np.ndarray, reward: float, following: Any, terminated: bool
-    ) -> None:
-        """Record one step."""
-        at, self.steps = self.steps, self.steps + 1
-        self.states[at], self.actions[at], self.next_states[at] = state, action, following
-        self.rewards[at], self.terminated[at] = reward, terminated
+    def add(self, states: np.ndarray, actions: np.ndarray, step: Step) -> None:
+        """Record a step of the pool, with the states in which the actions were taken."""
+        for copy, real in enumerate(step.real.tolist()):
+            if not real:
+                continue
+            if copy not in self._episode_of_copy:
+                self._episode_of_copy[copy], self._begun = self._begun, self._begun + 1
+            at = self.steps
+            self.states[at], self.next_states[at] = states[copy], step.observations[copy]
+            self.actions[at], self.episodes[at] = actions[copy], self._episode_of_copy[copy]
+            self.rewards[at], self.terminated[at] = step.rewards[copy], step.terminated[copy]
+            self.steps += 1  # This comes last, so that an interrupt leaves no half-written row.
+        for episode in step.episodes:
+            self.returns[self._episode_of_copy.pop(episode.copy)] = episode.total_reward
 
-    def best_episodes(self, count: int) -> Corpus:
-        """Up to `count` distinct finished episodes, of those that returned more than is usual."""
-        corpus, finished = self.corpus(), np.array(self.finished, int)
-        returns = np.add.reduceat(self.rewards[: self.steps + 1], self.starts)[finished]
-        above = returns > (np.median(returns) if len(returns) else 0)
-        distinct: dict[bytes, int] = {}
-        for at in finished[above][np.argsort(-returns[above], kind="stable")]:
-            if len(distinct) < count:
-                distinct.setdefault(
-                    corpus.actions[slice(*corpus.offsets[at : at + 2])].tobytes(), at
-                )
-        return renumber(corpus.select(list(distinct.values())))
+    def abandon(self, copy: int) -> None:
+        """Note that an environment's episode was cut short, so that its next step begins one."""
+        self._episode_of_copy.pop(copy, None)
+
+    def load(self, corpus: Corpus) -> None:
+        """Begin with the transitions of an earlier collection."""
+        if not isinstance(corpus, Corpus) or "finished" not in corpus.source:
+            raise InputError("resume takes a Corpus that collect has made.")
+        assert corpus.rewards is not None and corpus.terminated is not None
+        if corpus.events > self.capacity:
+            raise InputError(f"steps counts the {corpus.events:,} steps of resume too.")
+        if not corpus.events:
+            return
+        rows = slice(corpus.events)
+        self.states[rows], self.next_states[rows] = self._observations.in_corpus(corpus)
+        self.actions[rows] = self._actions.in_corpus(corpus)
+        self.rewards[rows], self.terminated[rows] = corpus.rewards, corpus.terminated
+        self.episodes[rows] = corpus.episode_of_event()
+        self.returns = dict(zip(corpus.source["finished"], corpus.source["returns"], strict=True))
+        self.steps, self._begun = corpus.events, len(corpus)
+
+    def rows_of(self, episodes: list[int]) -> list[np.ndarray]:
+        """Return the rows of each of these episodes."""
+        order, offsets = self._by_episode()
+        return [order[offsets[episode] : offsets[episode + 1]] for episode in episodes]
 
     def corpus(self) -> Corpus:
-        """A Discrete space gives all its values as labels, whether they occurred or not."""
-        actions, values = self._actions, self.actions[: self.steps]
+        """Return the steps so far. A Discrete space gives all its actions as labels."""
+        order, offsets = self._by_episode()
+        # One environment's steps are in order already, and need no copy.
+        rows = slice(self.steps) if (np.diff(order) > 0).all() else order
+        actions, values = self._actions, self.actions[rows]
         if actions.continuous:
-            labels: Any = ()
+            labels: tuple = ()
         elif actions.single:
             labels, values = actions.labels(actions.every()), values[:, 0].astype(np.int32)
         else:
             distinct, codes = np.unique(values, axis=0, return_inverse=True)
-            labels, values = actions.labels(distinct), codes.astype(np.int32)
+            labels, values = actions.labels(distinct), codes.ravel().astype(np.int32)
+        finished = tuple(sorted(self.returns))
         return Corpus(
             labels=labels,
             actions=values,
-            offsets=np.array([*self.starts, self.steps]),
+            offsets=offsets,
             state_labels=self._observations.labels(),
-            states=self.states[: self.steps],
-            next_states=self.next_states[: self.steps],
-            rewards=self.rewards[: self.steps],
-            terminated=self.terminated[: self.steps],
-            source={"order": "as collected", "finished": tuple(self.finished)},
+            states=self.states[rows],
+            next_states=self.next_states[rows],
+            rewards=self.rewards[rows],
+            terminated=self.terminated[rows],
+            source={
+                "order": "as collected",
+                "finished": finished,
+                "returns": tuple(self.returns[episode] for episode in finished),
+            },
         )
+
+    def _by_episode(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows sorted by episode, and where in that order each episode starts."""
+        episodes = self.episodes[: self.steps]
+        return np.argsort(episodes, kind="stable"), np.append(0, np.bincount(episodes).cumsum())

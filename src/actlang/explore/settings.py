@@ -13,8 +13,9 @@ REWARD_GAP, REWARD_GAP_DIVISOR = 250, 30
 NOVELTY_DISCOUNT = 0.97
 """A state that is 23 steps further away must be twice as new to be preferred."""
 NOVELTY_SWEEPS = 40
-REWARD_SWEEPS = 60
-"""Passes of value iteration. Values flow along a whole path in one pass, so few are needed."""
+"""The most passes of value iteration. Values flow along a whole path in one, so few are needed."""
+REWARD_SWEEPS = 60, 200
+"""The same for rewards: as many as the discount's horizon has steps, within these bounds."""
 GAMMA = 0.97
 """The discount of rewards, unless the caller gives the task's own."""
 NEIGHBOUR_WEIGHT = 4.0
@@ -28,9 +29,17 @@ zero, since that path is poor at first."""
 GUIDED_EPISODES = 0.8
 """The share of episodes that draw new actions from the demonstrations. The others ignore them, in
 case they mislead."""
+LOOSE_EPISODES, FAIRLY_LIKELY = 0.5, 0.1
+"""In this share of guided episodes, all actions with a tenth of the likeliest one's chance are
+equally likely. A log shows better what can be done than how often this task needs it."""
 BEST_EPISODES = 40
 """How many of its own best episodes the explorer uses as further demonstrations: few enough to be
 good, and enough to recombine."""
+STALE = 2
+"""Guided episodes ignore the plans once the steps have grown by this factor with no new cell."""
+REPEATING_EPISODES = 0.5
+"""With demonstrations, this share of the episodes that seek rewards repeats the best episode. The
+others follow the plan, which is better where starts or outcomes vary."""
 HOLDING_EPISODES = 0.5
 """Where states are continuous, one step changes little, so this share of episodes holds each new
 action for a while. The others keep the fine control that some tasks need."""
@@ -38,9 +47,12 @@ action for a while. The others keep the fine control that some tasks need."""
 # What to do at a step.
 STRAY = 0.25
 """The chance of a new action wherever the plan would lead, so that shortcuts are found."""
-DRAWS_FOR_AN_UNTRIED_ACTION = 12
-"""Draws to find an action that is new in this cell. With a few actions, that nearly always finds
-the last one left; with many, the first draw does."""
+CHANGES_IN_A_REPEAT = 0.5
+"""The mean number of new actions in a repeated episode. Most repeats are exact, and the others
+show what each action was needed for."""
+DRAWS = 12
+"""Draws to find an action that is new in this cell, or one from the log that is allowed. With few
+actions, that nearly always finds the last one left; with many, the first draw does."""
 HOLD_EXPONENT, MAX_HOLD = 1.6, 60
 """The time for which an action is held follows a Zipf law: mostly short, and now and then long
 enough to cross a room."""
@@ -51,5 +63,11 @@ PATIENCE = 1000
 AFTER_SUCCESS = 1.6
 """Collection lasts this many times as long as it took to find the first success, so that the
 success is reached again by other routes."""
-RARE_SHARE = 0.1
-"""The best reward is a success if fewer than this share of steps earn it."""
+
+# What counts as a success.
+USUAL_SHARE = 2 / 3
+"""The usual reward is this quantile. It is above the median, so that frequent penalties do not make
+an ordinary step look like a success."""
+DENSE_SHARE = 0.01
+"""Rewards are dense if this share of random steps tells something. A learner's batch of a few
+hundred transitions then holds some, with no search."""

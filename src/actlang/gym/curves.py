@@ -15,13 +15,13 @@ WINDOW = 100
 
 
 def finished_episodes(corpus: Corpus) -> list[tuple[int, float]]:
-    """The curve of a corpus from `collect`, without the episodes that it cut short."""
-    returns = np.bincount(corpus.episode_of_event(), corpus.rewards)
-    return [(int(corpus.offsets[at + 1]), float(returns[at])) for at in corpus.source["finished"]]
+    """Return the curve of a corpus from `collect`, without the episodes that it cut short."""
+    finished = zip(corpus.source["finished"], corpus.source["returns"], strict=True)
+    return [(int(corpus.offsets[episode + 1]), total) for episode, total in finished]
 
 
 def running_mean(episodes: Episodes, window: int = WINDOW) -> tuple[np.ndarray, np.ndarray]:
-    """Each episode's step, and the mean return of the last `window` episodes up to it.
+    """Return each episode's step, and the mean return of the last `window` episodes up to it.
 
     >>> running_mean([(5, 1.0), (9, 3.0), (12, 7.0)], window=2)[1].tolist()
     [1.0, 2.0, 5.0]

@@ -138,7 +138,7 @@ class Pool:
         """
         self._runner.resize(check_int("The number of environments", size, 1, MAX_ENVIRONMENTS))
         if seed is None and self._seed is not None:
-            seed = int(np.random.default_rng(self._seed).integers(2**31))
+            seed = derived_seed(self._seed)
         self.reset(seed)
 
     def read_with(self, inputs: Observations) -> None:
@@ -247,6 +247,11 @@ class Pool:
         if not allows_any(self.actions, mask):
             raise InputError(NONE_ALLOWED)
         return mask
+
+
+def derived_seed(number: int) -> int:
+    """Return a seed that follows from a number, but is unrelated to it and to its neighbours."""
+    return int(np.random.default_rng(number).integers(2**31))
 
 
 def _checked_rewards(rewards: tuple[Any, ...]) -> np.ndarray:

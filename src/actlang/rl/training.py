@@ -114,7 +114,7 @@ def train(
         env,
         steps=most,
         at_least=least,
-        distinct=distinct,
+        distinct=distinct if actions.single else None,
         seed=seed,
         demonstrations=demonstrations,
         progress=progress,
