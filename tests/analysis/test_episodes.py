@@ -7,7 +7,14 @@ from sklearn.metrics import roc_auc_score
 
 import actlang
 from actlang import Corpus, Embedding, InputError
-from actlang.analysis import compare, episode_vectors, explain, group_episodes, shuffle, surprise
+from actlang.analysis import (
+    episode_vectors,
+    explain,
+    group_episodes,
+    shuffle,
+    similar_episodes,
+    surprise,
+)
 
 
 def test_vectors_and_groups():
@@ -30,47 +37,15 @@ def test_the_loan_log(data):
     assert roc_auc_score(changed, surprise(replace(corpus, actions=actions)).episodes) >= 0.98
 
 
-def games(won, random):
-    episodes = [[*random.zipf(1.5, random.integers(5, 40)) % 60] for _ in won]
-    return episodes, {"result": np.where(won, "win", "loss")}
-
-
-def test_a_planted_difference_is_found_within_its_interval():
-    random = np.random.default_rng(0)
-    won = np.arange(600) < 350
-    episodes, attributes = games(won, random)
-    for episode, chance in zip(episodes, np.where(won, 0.6, 0.2), strict=True):
-        episode += ["scout"] * int(random.random() < chance)
-    found = compare(Corpus.from_episodes(episodes, attributes=attributes), "Result")
-    assert found.sizes == {"win": 350, "loss": 250}
-    assert {one.action for one in found.differences if one.clear} == {"scout"}
-    best = found.differences[0]
-    assert (best.group, best.measure, found.clear) == ("win", "use", 2)
-    assert 0.2 < best.low < 0.4 < best.high < 0.6
-
-
-@pytest.mark.parametrize("winners", [8, 100])
-def test_noise_seldom_shows_any_difference(winners):
-    random = np.random.default_rng(0)
-    episodes, attributes = games(np.arange(200) < winners, random)
-    corpus = Corpus.from_episodes(episodes)
-    mixed = (
-        replace(corpus, attributes={"r": random.permutation(attributes["result"])})
-        for _ in range(100)
-    )
-    assert sum(compare(log, "r", n=1).clear > 0 for log in mixed) <= 8
-
-
-def test_numbers_are_split_at_the_median_and_rewards_are_an_attribute():
-    corpus = Corpus.from_episodes([["a"]] * 20, rewards=[[n] for n in range(20)])
-    assert compare(corpus, "total reward").sizes == {"over 9": 10, "up to 9": 10}
-    with pytest.raises(InputError, match="They have 'total reward'"):
-        compare(corpus, "result")
-
-
-def test_compare_command(cli, write):
-    rows = "".join(f"{n},{'ab'[n % 2]},{n % 2}\n" for n in range(40))
-    log = write("log.csv", f"episode,action,won\n{rows}")
-    best = json.loads(cli("compare", log, "--by", "won", "--json"))["differences"][0]
-    assert best["action"] == "a"
-    assert [best[name] for name in ("inside", "outside", "high")] == pytest.approx([1, 0, 1])
+def test_episodes_like_a_given_one(cli, write):
+    paths = {"x": "abcd", "reversed": "dcba", "near": "abcde", "same": "abcd", "other": "yz"}
+    rows = "".join(f"{name},{step}\n" for name, steps in paths.items() for step in steps)
+    log = write("log.csv", f"episode,action\n{rows}")
+    found = similar_episodes(log, "x")
+    assert found.to_frame()["id"].tolist() == ["same", "near", "reversed"]
+    assert (found[0].similarity, found[0].steps) == (1, tuple("abcd"))
+    embedding = Embedding(list("abcdeyz"), np.ones((7, 1)))
+    assert similar_episodes(log, "x", embedding=embedding)[-1][1:3] == ("other", 0.5)
+    assert json.loads(cli("like", log, "--id", "x", "--json"))[0]["id"] == "same"
+    with pytest.raises(InputError, match="No episode has the id 'q'"):
+        similar_episodes(log, "q")

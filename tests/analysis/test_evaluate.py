@@ -7,7 +7,7 @@ import actlang
 from actlang import Corpus, Embedding, InputError, evaluate
 from actlang.analysis import order, purity, shuffle
 from actlang.analysis.neighbours import stability
-from actlang.analysis.order import order_tests, pieces, step_surprises
+from actlang.analysis.order import order_tests, pieces
 from actlang.embedding.search import nearest_others
 
 NONE = "no structure in the order"
@@ -83,40 +83,6 @@ def test_a_large_log_is_scored_in_part_only_if_that_settles_the_verdict(monkeypa
     strong, none = (quick(log) for log in (cycles, shuffle(cycles, 1)))
     assert (strong.structured, strong.order[0].episodes) == (True, 2000)
     assert (none.structured, none.order[0].episodes) == (False, 3000)
-
-
-@pytest.mark.parametrize("distances", [(1,), (3,), (1, 2)])
-@pytest.mark.parametrize("learned", [None, 5])
-def test_step_surprises_match_their_definition(monkeypatch, distances, learned):
-    monkeypatch.setattr(order, "EVENTS_AT_ONCE", 16)
-    random = np.random.default_rng(0)
-    episodes = [random.zipf(1.5, size) % 5 for size in (50, 0, 1, 7, 2, 40, 9, 3)]
-    actions = np.concatenate(episodes)
-    shares = np.bincount(actions) / len(actions)
-    steps = [
-        (n, [own[at - d] if at >= d else -1 for d in distances], own[at : at + order.AHEAD])
-        for n, own in enumerate(episodes)
-        for at in range(len(own))
-    ]
-    expected = np.zeros(len(steps))
-    for at, (n, context, ahead) in enumerate(steps):
-        if n >= (learned or 0) and (1 in distances or context != [-1]):
-            taken = [a[0] for m, c, a in steps if c == context and n != m < (learned or np.inf)]
-            lifts = (np.bincount(taken, minlength=5) + 0.2) / (len(taken) * shares + 0.2)
-            expected[at] = np.log(lifts[ahead].mean() / lifts[ahead[0]])
-    lengths = np.array(list(map(len, episodes)))
-    found = step_surprises(actions, lengths, distances, learned=learned)
-    assert found == pytest.approx(expected, abs=1e-5)
-
-
-def test_step_surprise_by_hand():
-    # After the start, the two other episodes took 0 twice and 1 never; each is half of all events.
-    actions = np.array([0, 1, 0, 1, 1, 0], np.int32)
-    usual = actions.copy()
-    steps = step_surprises(actions, np.full(3, 2), (1,), usual=usual)
-    lifts = np.array([2.2, 0.2]) / 1.2
-    assert steps[4:] == pytest.approx([np.log(lifts.mean() / lifts[1]), 0])
-    assert usual[4] == 0
 
 
 def test_rare_actions_are_named_and_not_checked(grouped):

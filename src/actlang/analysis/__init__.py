@@ -3,13 +3,16 @@
 `actlang.evaluate` and `actlang.report` live here too, in `evaluation` and `report.page`.
 """
 
-from actlang.analysis.comparison import Comparison, compare
-from actlang.analysis.episodes import episode_vectors, group_episodes
+from actlang.analysis.comparison import compare
+from actlang.analysis.differences import Comparison
+from actlang.analysis.duplicates import duplicates
+from actlang.analysis.episodes import episode_vectors, group_episodes, similar_episodes
 from actlang.analysis.evaluation import evaluate
 from actlang.analysis.explanation import Explanation, explain
 from actlang.analysis.neighbours import purity
 from actlang.analysis.odd import surprise, unusual
 from actlang.analysis.plotting import plot
+from actlang.analysis.routines import Routines, routines
 from actlang.analysis.verdict import Evaluation
 from actlang.corpus.edit import shuffle
 
@@ -17,14 +20,18 @@ __all__ = [
     "Comparison",
     "Evaluation",
     "Explanation",
+    "Routines",
     "compare",
+    "duplicates",
     "episode_vectors",
     "evaluate",
     "explain",
     "group_episodes",
     "plot",
     "purity",
+    "routines",
     "shuffle",
+    "similar_episodes",
     "surprise",
     "unusual",
 ]

@@ -1,157 +1,139 @@
-"""Groups of episodes compared by an attribute, such as win or loss."""
+"""Groups of episodes compared: by an attribute, by reaching an action, or by period."""
 
 from __future__ import annotations
 
 import itertools
+import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
+from actlang.analysis.differences import NO, THE_REST, YES, Comparison, Difference
+from actlang.analysis.matching import before_reaching
+from actlang.analysis.periods import periods
 from actlang.analysis.usage import totals
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.schema.columns import matching
-from actlang.display import html_table
 from actlang.errors import InputError, check_int, listing, suggestion
-from actlang.labels import label_text
-from actlang.prediction.logs import as_corpus
+from actlang.labels import LabelIndex, label_text
+from actlang.names import Names
+from actlang.prediction.logs import Log, as_corpus
 
 MOST_VALUES = 12
 SMALLEST_GROUP = 5
+ERROR_RATE = 0.05
 TOTAL_REWARD = "total reward"
-MEASURES = {"use": "episodes that use {}", "share": "steps that are {}", "length": "steps{}"}
+POOLED = "(other)"
+ID_HEADING = re.compile(
+    r"((?<![A-Za-z])(?i:id|uuid|key|code|index|idx|number|num|no|nr|zip)|[a-z]I[Dd]|[a-z]Code)$"
+    r"|^(?i:(task|user|case|item|order|session|customer|product)id)$"
+)
+"""The name of a column whose numbers only tell things apart, such as task_id or storeCode."""
 
 
-@dataclass(frozen=True)
-class Difference:
-    """One measure, in a group of episodes and in the rest."""
-
-    group: str
-    measure: str
-    """"use": the share of episodes with the action; "share": of an episode's steps; "length"."""
-    action: str
-    inside: float
-    outside: float
-    low: float
-    high: float
-    """The ends of an interval for inside - outside."""
-
-    @property
-    def clear(self) -> bool:
-        """Whether the interval leaves out zero."""
-        return self.low > 0 or self.high < 0
-
-    def cells(self) -> list[str]:
-        """As a row of a table."""
-        digits = 1 if min(max(self.inside, self.outside), 1) >= 0.01 else 2
-        form = ",.1f" if self.measure == "length" else f".{digits}%"
-        figures = f"{self.inside:{form}}", f"{self.outside:{form}}"
-        interval = f"{self.low:+{form}} to {self.high:+{form}}"
-        return [self.group, MEASURES[self.measure].format(self.action), *figures, interval]
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison:
-    """All intervals hold together with 95% confidence, however many actions there are."""
-
-    by: str
-    sizes: dict[str, int]
-    """Episodes in each group."""
-    differences: list[Difference]
-    """The most certain first."""
-    tested: int
-    clear: int
-    """How many differences were tested, and how many are beyond chance."""
-
-    HEADER = ("Group", "Measure", "In the group", "In the rest", "Difference")
-
-    @property
-    def verdict(self) -> str:
-        """The conclusion, in plain words."""
-        groups = ", ".join(f"{name} ({size:,})" for name, size in self.sizes.items())
-        clear = f"{self.clear:,}" if self.clear else "None"
-        return (
-            f"Episodes by {self.by}: {groups}. {clear} of {self.tested:,} "
-            f"differences {'is' if self.clear < 2 else 'are'} beyond chance."
-        )
-
-    def table(self, n: int = 15) -> list[list[str]]:
-        """Rows of text for the `n` most certain differences that are beyond chance."""
-        return [difference.cells() for difference in self.differences[:n] if difference.clear]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values."""
-        differences = [asdict(one) | {"clear": one.clear} for one in self.differences]
-        return vars(self) | {"differences": differences, "verdict": self.verdict}
-
-    def lines(self, n: int = 15) -> list[str]:
-        """The verdict, and a line for each row of `table`."""
-        form = "{}: {}: {} against {} ({})"
-        return [self.verdict, *(form.format(*row) for row in self.table(n))]
-
-    def __repr__(self) -> str:
-        return "\n".join(self.lines())
-
-    def _repr_html_(self) -> str:
-        return html_table(self.verdict, self.table(), self.HEADER)
-
-
-def compare(corpus: Corpus | Any, by: str, *, n: int | None = None) -> Comparison:
+def compare(
+    corpus: Log,
+    by: str | None = None,
+    *,
+    reaches: object = None,
+    period: str | int | None = None,
+    n: int | None = None,
+    names: Names | None = None,
+) -> Comparison:
     """Compare each group of episodes with the rest: in length, and in the use of each action.
 
-    `by` names an attribute. One with many numeric values is split at its median. `n` keeps only
-    that many differences, the most certain.
+    One of `by`, `reaches` and `period` says what the groups are.
+
+    Args:
+        by: An attribute of the episodes. A quantity with many values is split at its median.
+        reaches: An action. The steps before it are compared with as many steps of episodes that
+            never take it.
+        period: "day", "week", "month", "quarter" or "year", by when each episode starts. A number
+            makes that many periods, with as many episodes in each.
+        n: Keep only so many differences, the most certain.
+        names: Titles for the actions, as a mapping from id to title or a CSV file of the two.
     """
-    corpus = as_corpus(corpus)
+    if [by, reaches, period].count(None) != 2:
+        raise InputError("Give one of by (--by), reaches (--reaches) and period (--period).")
+    corpus = as_corpus(corpus, names)
     n = None if n is None else check_int("n", n, 1)
+    if reaches is not None:
+        return _compare_reaching(corpus, LabelIndex(corpus.labels).row(reaches), n)
+    if period is not None:
+        name = period if isinstance(period, str) else "period"
+        return compare_groups(corpus, name, *periods(corpus, period), n)
+
     known = attributes_of(corpus)
-    names = list(known)
-    if not (found := matching(str(by), names)):
-        others = f"They have {listing(names)}." if names else "They have none."
-        hint = suggestion(str(by), names)
+    headings = list(known)
+    if not (found := matching(str(by), headings)):
+        others = f"They have {listing(headings)}." if headings else "They have none."
+        hint = suggestion(str(by), headings)
         raise InputError(
             f"The episodes have no attribute {by!r}.{hint} {others} "
             "A column is an attribute only if no episode has two values in it."
         )
-    by = names[found[0]]
-    return compare_groups(corpus, by, *categories(known[by]), n)
+    by = headings[found[0]]
+    return compare_groups(corpus, by, *categories(known[by], by), n)
 
 
 def compare_groups(
-    corpus: Corpus, by: str, values: list[str], codes: np.ndarray, n: int | None
+    corpus: Corpus,
+    by: str,
+    values: list[str],
+    codes: np.ndarray,
+    n: int | None,
+    *,
+    with_length: bool = True,
 ) -> Comparison:
-    """`compare`, for an attribute whose `categories` are already known."""
+    """Compare groups that are already known: their names, and each episode's group or -1."""
     sizes = np.bincount(codes[codes >= 0], minlength=len(values))
-    groups = np.flatnonzero(np.minimum(sizes, sizes.sum() - sizes) >= SMALLEST_GROUP).tolist()
+    large = np.flatnonzero(np.minimum(sizes, sizes.sum() - sizes) >= SMALLEST_GROUP)
+    groups = [group for group in large.tolist() if values[group] != POOLED]
     if not groups:
         raise InputError(f"{by!r} gives no two groups of {SMALLEST_GROUP} or more episodes.")
-    groups = groups[:1] if len(values) == 2 else groups
+    groups, other = (groups[:1], values[1]) if len(values) == 2 else (groups, THE_REST)
 
-    found = totals(corpus, codes, len(values))
-    used = np.flatnonzero(found.episodes.sum(axis=0) >= SMALLEST_GROUP)
-    uses, shares, squares = (sums[:, used] for sums in found[1:])
-    lengths = [np.bincount(codes + 1, corpus.lengths**p, len(values) + 1)[1:] for p in (1.0, 2.0)]
-    moments = np.stack([np.c_[lengths[0], uses, shares], np.c_[lengths[1], uses, squares]], 1)
-    texts = [label_text(corpus.labels[code]) for code in used]
-    measures = [("length", ""), *((kind, text) for kind in ("use", "share") for text in texts)]
-
+    measures, moments = _moments(corpus, codes, len(values), with_length)
     figures = np.hstack([_intervals(moments, sizes, group, len(groups)) for group in groups])
-    bounds = np.tile(np.r_[np.inf, np.ones(2 * len(used))], len(groups))
-    figures[2:4] = np.clip(figures[2:4], -bounds, bounds)
     differences = []
     for at in np.argsort(-figures[-1], kind="stable")[:n].tolist():
         group, measure = divmod(at, len(measures))
-        row = figures[:-1, at].tolist()
-        differences.append(Difference(values[groups[group]], *measures[measure], *row))
+        kind, code = measures[measure]
+        inside, outside, low, high = figures[:-1, at].tolist()
+        action = ""
+        if kind != "length":
+            action, low, high = label_text(corpus.labels[code]), max(low, -1.0), min(high, 1.0)
+        name = values[groups[group]]
+        differences.append(Difference(name, other, kind, action, inside, outside, low, high))
     named = dict(zip(values, sizes.tolist(), strict=True))
     return Comparison(by, named, differences, figures.shape[1], int((figures[-1] > 1).sum()))
 
 
+def _compare_reaching(corpus: Corpus, code: int, n: int | None) -> Comparison:
+    action = label_text(corpus.labels[code])
+    beginnings, groups, reaching = before_reaching(corpus, code, SMALLEST_GROUP)
+    cases, controls = np.bincount(groups, minlength=2).tolist()
+    if cases < SMALLEST_GROUP:
+        raise InputError(
+            f"{reaching:,} of {len(corpus):,} episodes reach {action!r}. A comparison needs "
+            f"{SMALLEST_GROUP} that take some steps first, and as many others that last as long."
+        )
+    values = [f"those with {action}", "those without"]
+    by = f"whether they reach {action}"
+    found = compare_groups(beginnings, by, values, groups, n, with_length=False)
+    return replace(
+        found,
+        sizes={values[0]: reaching, values[1]: len(corpus) - reaching},
+        note=f"The steps before it, in {cases:,} of the first, are compared with as many steps in "
+        f"{controls:,} of the second that lasted as long.",
+    )
+
+
 def attributes_of(corpus: Corpus) -> dict[str, np.ndarray]:
-    """The corpus's attributes, and each episode's total reward if it has rewards."""
+    """Return the corpus's attributes, and each episode's total reward if it has rewards."""
     found = dict(corpus.attributes)
     if corpus.rewards is not None:
         sums = np.bincount(corpus.episode_of_event(), corpus.rewards, len(corpus))
@@ -160,46 +142,77 @@ def attributes_of(corpus: Corpus) -> dict[str, np.ndarray]:
     return found
 
 
-def categories(values: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """At most twelve names, the most frequent first, and a code for each value; -1 for None."""
-    known: defaultdict[Any, int] = defaultdict(itertools.count().__next__, {None: -1})
+def categories(values: np.ndarray, heading: str = "") -> tuple[list[str], np.ndarray]:
+    """Put the values of a column in at most twelve groups: their names, and a code for each value.
+
+    The most frequent comes first, except that 1 comes before 0 and yes before no. The code of None
+    is -1.
+    """
+    known: defaultdict[str | None, int] = defaultdict(itertools.count().__next__, {None: -1})
     codes = np.fromiter(map(known.__getitem__, values.tolist()), int, len(values))
-    names = list(known)[1:]
-    pooled = len(names) > MOST_VALUES
-    if pooled:
-        with suppress(ValueError):
-            return _halves(np.array([*map(float, names), np.nan])[codes])
-    kept = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: MOST_VALUES - pooled]
-    places = np.append(np.full(len(names), len(kept)), -1)
+    texts = [text for text in known if text is not None]
+    kept = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+    pooled = []
+    if len(texts) == 2 and _is_higher(texts[kept[1]], texts[kept[0]]):
+        kept = kept[::-1]
+    elif len(texts) > MOST_VALUES:
+        if not ID_HEADING.search(heading):
+            with suppress(ValueError):  # Some value is no number.
+                return _halves(np.array([*map(float, texts), np.nan])[codes])
+        kept, pooled = kept[: MOST_VALUES - 1], [POOLED]
+    places = np.append(np.full(len(texts), len(kept)), -1)
     places[kept] = np.arange(len(kept))
-    return [names[code] for code in kept] + ["(other)"] * pooled, places[codes]
+    return [texts[code] for code in kept] + pooled, places[codes]
+
+
+def _is_higher(first: str, second: str) -> bool:
+    with suppress(ValueError):
+        return float(first) > float(second)
+    return first.casefold() in YES and second.casefold() in NO
 
 
 def _halves(numbers: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Split at the median, or just under it if nothing is above."""
     cut = np.nanquantile(numbers, 0.5, method="lower")
-    cut = numbers[numbers < cut].max(initial=-np.inf) if cut == np.nanmax(numbers) else cut
-    return [f"over {cut:g}", f"up to {cut:g}"], np.where(np.isnan(numbers), -1, numbers <= cut)
+    if cut == np.nanmax(numbers):
+        cut = numbers[numbers < cut].max(initial=-np.inf)
+    codes = np.select([numbers > cut, numbers <= cut], [0, 1], -1)
+    return [f"over {cut:g}", f"up to {cut:g}"], codes
+
+
+def _moments(
+    corpus: Corpus, codes: np.ndarray, size: int, with_length: bool
+) -> tuple[list[tuple[str, int]], np.ndarray]:
+    """List the measures as (kind, action). Sum them and their squares: (groups, 2, measures)."""
+    found = totals(corpus, codes, size)
+    used = np.flatnonzero(found.episodes.sum(axis=0) >= SMALLEST_GROUP)
+    uses, shares, squares = found.episodes[:, used], found.shares[:, used], found.squares[:, used]
+    lengths = [np.bincount(codes + 1, corpus.lengths**p, size + 1)[1:] for p in (1.0, 2.0)]
+    moments = np.stack([np.c_[lengths[0], uses, shares], np.c_[lengths[1], uses, squares]], 1)
+    measures = [("length", -1), *itertools.product(("use", "share"), used.tolist())]
+    first = 0 if with_length or not len(used) else 1
+    return measures[first:], moments[:, :, first:]
 
 
 def _intervals(
     moments: np.ndarray, sizes: np.ndarray, group: int, repeats: int
 ) -> list[np.ndarray]:
-    """Each measure's mean inside and outside, a Bonferroni interval, and difference over margin.
+    """Give each measure's mean inside and outside, a Bonferroni interval, and difference / margin.
 
-    `moments` is (groups, 2, measures): sums of the measures and of their squares.
     Welch's variance is too small when a small group happens to lack a rare action, and the pooled
     one when the small group is the more varied. The larger of the two is safe in both cases.
     """
 
-    def spread(sums: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def mean_and_variance(sums: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         mean, square = sums / size
         return mean, np.maximum(square - mean**2, 0) * size / (size - 1)
 
     inside, outside = moments[group], np.delete(moments, group, axis=0).sum(axis=0)
     m, n = sizes[group], sizes.sum() - sizes[group]
-    (a, a_variance), (b, b_variance) = spread(inside, m), spread(outside, n)
-    tail = 1 - 0.025 / (len(a) * repeats)
+    (a, a_variance), (b, b_variance) = mean_and_variance(inside, m), mean_and_variance(outside, n)
+    _, variance = mean_and_variance(inside + outside, m + n)
+    tail = 1 - ERROR_RATE / 2 / (len(a) * repeats)
     welch = np.sqrt(a_variance / m + b_variance / n) * special.stdtrit(min(m, n) - 1, tail)
-    pooled = np.sqrt(spread(inside + outside, m + n)[1] * (1 / m + 1 / n)) * special.ndtri(tail)
+    pooled = np.sqrt(variance * (1 / m + 1 / n)) * special.ndtri(tail)
     margin = np.maximum(welch, pooled) + 1e-9
     return [a, b, a - b - margin, a - b + margin, np.abs(a - b) / margin]

@@ -1,5 +1,6 @@
 """Commands that answer questions about a log."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -23,7 +24,7 @@ def explain(
     sample: Sample = None,
     as_json: Json = False,
 ) -> None:
-    """Show what two actions share, and whether they are substitutes or companions."""
+    """Show what two actions share, and how they are related."""
     from actlang import analysis
 
     found = analysis.explain(sampled(log, sample), *pair, n=n)
@@ -31,17 +32,64 @@ def explain(
 
 
 @reads_log
+def duplicates(log: Log, n: Most = 20, sample: Sample = None, as_json: Json = False) -> None:
+    """List the pairs of labels that are probably one action under two names."""
+    from actlang import analysis
+
+    found = analysis.duplicates(sampled(log, sample), n)
+    lines = list(map(str, found)) or ["No two actions look like duplicates."]
+    emit([one._asdict() for one in found], lines, as_json)
+
+
+@reads_log
+def routines(log: Log, n: Most = 10, sample: Sample = None, as_json: Json = False) -> None:
+    """List the commonest whole paths, and the sequences that recur."""
+    from actlang import analysis
+
+    found = analysis.routines(sampled(log, sample), n)
+    emit(found.to_dict(), found.lines(), as_json)
+
+
+@reads_log
+def like(
+    log: Log,
+    id: Annotated[str, Option(help="The episode's id, or its position if the log has none.")],
+    n: Most = 10,
+    model: Annotated[
+        Path | None, Option(help="A file from `actlang fit`, so that like actions count too.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the episodes most like one episode."""
+    from actlang import analysis
+
+    embedding = None if model is None else actlang.Embedding.load(model)
+    found = analysis.similar_episodes(log.read(), id, n, embedding=embedding)
+    lines = list(map(str, found)) or ["No other episode has anything in common with it."]
+    emit([one._asdict() for one in found], lines, as_json)
+
+
+@reads_log
 def compare(
     log: Log,
-    by: Annotated[str, Option(help="An attribute of episodes, such as their outcome.")],
+    by: Annotated[
+        str | None, Option(help="An attribute of episodes, such as their outcome.")
+    ] = None,
+    reaches: Annotated[
+        str | None, Option(metavar="ACTION", help="Compare the steps that lead to this action.")
+    ] = None,
+    period: Annotated[
+        str | None, Option(help="day, week, month, quarter, year, or a number of periods.")
+    ] = None,
     n: Most = 15,
     sample: Sample = None,
     as_json: Json = False,
 ) -> None:
-    """Compare groups of episodes, such as wins and losses, with intervals."""
+    """Compare episodes by an attribute, by whether they reach an action, or by period."""
     from actlang import analysis
 
-    found = analysis.compare(sampled(log, sample), by, n=n)
+    periods = int(period) if period is not None and period.isdecimal() else period
+    found = analysis.compare(sampled(log, sample), by, reaches=reaches, period=periods, n=n)
     emit(found.to_dict(), found.lines(n), as_json)
 
 
@@ -50,4 +98,4 @@ def sampled(log: Log, events: int | None) -> "actlang.Corpus":
     return log.read() if events is None else log.read().sample(events)
 
 
-COMMANDS = (explain, compare)
+COMMANDS = (explain, duplicates, routines, like, compare)

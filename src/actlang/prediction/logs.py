@@ -23,4 +23,4 @@ def as_corpus(log: Log, names: Names | None = None) -> Corpus:
     if names is None:
         return corpus
     labels = with_names(corpus.labels, names)
-    return replace(corpus, labels=labels)
+    return replace(corpus.load(), labels=labels)

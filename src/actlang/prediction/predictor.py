@@ -34,8 +34,9 @@ def fit_predictor(corpus: Log, *, names: Names | None = None, seed: int = 0) -> 
     >>> [(str(action), round(p, 2)) for action, p in predictor.next(["open", "read"], n=1)]
     [('close', 1.0)]
     """
-    corpus = as_corpus(corpus, names)
-    return Predictor(corpus.labels, train(corpus, check_seed(seed)))
+    corpus = as_corpus(corpus)
+    labels = corpus.labels if names is None else with_names(corpus.labels, names)
+    return Predictor(labels, train(corpus, check_seed(seed)))
 
 
 class Predictor:

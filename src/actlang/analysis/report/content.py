@@ -11,9 +11,12 @@ import numpy as np
 
 from actlang.analysis import episodes, maps
 from actlang.analysis.comparison import MOST_VALUES, attributes_of, categories, compare_groups
-from actlang.analysis.explanation import END, RELATIONS, START, Side, evidence
+from actlang.analysis.explanation import END, START
 from actlang.analysis.maps import Colouring
 from actlang.analysis.neighbours import pair_cosines
+from actlang.analysis.odd import unusual
+from actlang.analysis.profiles import Side
+from actlang.analysis.relations import RELATIONS, evidence
 from actlang.analysis.usage import at_hand, codes_of_rows, rare_actions, tokens_for, totals
 from actlang.analysis.verdict import STABLE, Evaluation
 from actlang.corpus.corpus import Corpus
@@ -88,8 +91,8 @@ class Content:
         corpus, embedding = self._corpus, self._embedding
         assert corpus is not None
         steps = self._steps
-        surprise = episodes.surprise(steps)
-        odd = [one.episode for one in episodes.rank(steps, surprise, UNUSUAL)]
+        faults = {one.episode: one for one in unusual(steps, UNUSUAL)}
+        odd = list(faults)
         others = np.random.default_rng(self._seed).permutation(len(corpus))
         shown = np.sort(np.r_[np.array(odd, int), others[~np.isin(others, odd)]][:PAGE_EPISODES])
         sample = corpus.select(shown)
@@ -104,22 +107,24 @@ class Content:
         listed = []
         for episode in shown.tolist():
             start, stop = steps.offsets[episode : episode + 2].tolist()
-            worst = episodes.worst_step(surprise.steps[start:stop])
+            fault = faults.get(episode)
+            worst = None if fault is None else min(fault.step, stop - start - 1)
+            usual = None if fault is None or fault.usual not in steps.labels else fault.usual
             skip = max(min((worst or 0) - PAGE_STEPS // 2, stop - start - PAGE_STEPS), 0)
             listed.append({
                 "id": corpus.episode_id(episode), "length": stop - start, "skipped": skip,
-                "score": round(surprise.episodes[episode], 1),
+                "score": 0 if fault is None else round(fault.score, 1),
                 "steps": positions[steps.actions[start + skip : stop][:PAGE_STEPS]].tolist(),
                 "odd": None if worst is None else worst - skip,
-                "usual": None if worst is None else int(positions[surprise.usual[start + worst]]),
+                "usual": None if usual is None else int(positions[steps.labels.index(usual)]),
             })  # fmt: skip
         note = "Episodes that use like actions lie together (PCA)."
         if len(shown) < len(corpus):
             share = f"{len(shown):,} of {len(corpus):,} episodes"
             share += " drawn from the log" * (corpus is not self._whole)
             note = f"A sample: {share}, at random but for the most unusual. {note}"
-        unusual = np.searchsorted(shown, odd).tolist()
-        return {**_map(points, colours), "note": note, "list": listed, "unusual": unusual}
+        oddest = np.searchsorted(shown, odd).tolist()
+        return {**_map(points, colours), "note": note, "list": listed, "unusual": oddest}
 
     def comparisons(self) -> list[dict[str, Any]]:
         """One for each attribute, those with the most differences first."""
@@ -129,7 +134,7 @@ class Content:
             with suppress(InputError):
                 found.append(compare_groups(self._corpus, name, values, codes, 12))
         return [
-            {"by": one.by, "verdict": one.verdict, "header": one.HEADER, "rows": one.table()}
+            {"by": one.by, "verdict": one.verdict, "header": one.header, "rows": one.table()}
             for one in sorted(found, key=lambda one: -one.clear / one.tested)
         ]
 
