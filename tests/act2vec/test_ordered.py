@@ -3,6 +3,7 @@ import pytest
 
 import actlang
 from actlang import Corpus
+from actlang.act2vec.ordered import reversibility
 
 solvers = pytest.mark.parametrize("solver", ["dense", "sparse"])
 
@@ -36,13 +37,24 @@ def test_the_ends_of_an_episode_are_contexts():
 def test_the_log_decides_between_dense_and_sparse_profiles():
     def solver(actions, events):
         log = np.random.default_rng(0).integers(actions, size=(1, events))
-        return actlang.fit(Corpus.from_episodes(log), dim=2).settings["solver"]
+        return actlang.fit(Corpus.from_episodes(log), dim=2, context="ordered").settings["solver"]
 
     assert [solver(20, 100), solver(150, 5000), solver(150, 200_000)] == [
         "dense",
         "sparse",
         "dense",
     ]
+
+
+def test_a_sparse_log_gets_ordered_contexts_only_if_its_order_matters():
+    random = np.random.default_rng(0)
+    topics = random.integers(60, size=(1000, 1))
+    browsing = Corpus.from_episodes(topics * 10 + random.integers(10, size=(1000, 4)))
+    chain = Corpus.from_episodes((topics + np.arange(4)) * 10 + random.integers(10, size=(1000, 4)))
+    assert reversibility(actlang.count(browsing)) == pytest.approx(1, abs=0.2)
+    assert reversibility(actlang.count(chain)) == 0
+    chosen = [actlang.fit(log, dim=2).settings["context"] for log in (browsing, chain)]
+    assert chosen == ["actions", "ordered"]
 
 
 @solvers

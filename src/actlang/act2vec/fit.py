@@ -56,8 +56,8 @@ def fit(
         window: How many steps before and after an action its contexts lie. The default is 2.
         context: "ordered" tells what comes before an action from what comes after it. "actions"
             pools the two and fits the Act2Vec paper's objective, as do "states", "mixed" and
-            "next_state"; see `count`. The default is "ordered", unless `ngram`, `given_state` or
-            one of the objective's options (`negatives`, `l2`, `solver`, `iterations`) is given.
+            "next_state"; see `count`. By default the log decides between the first two. Giving
+            `ngram`, `negatives`, `l2`, `solver` or `iterations` makes the default "actions".
         given_state: Count within each state; see `count`.
         ngram, overlap: Embed sequences of this many actions; see `ngrams`.
         min_count, subsample: Drop rare actions; thin frequent ones (word2vec's `sample`).
@@ -102,8 +102,7 @@ def fit(
     _check_learnable(counts, dim)
     labels = counts.labels if names is None else with_names(counts.labels, names)
     if context is None:
-        use_order = counts.ordered and counts.ngram == 1 and not tunes_objective
-        context = "ordered" if use_order else counts.context
+        context = "ordered" if not tunes_objective and ordered.suits(counts) else counts.context
 
     with thread_map(threads) as run:
         if context == "ordered":

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from actlang.act2vec.counts import Counts
-from actlang.act2vec.spectral import Table, leading_factors, smoothed_pmi
+from actlang.act2vec.spectral import Table, leading_factors, multiplier, smoothed_pmi
 from actlang.embedding.factors import Projection
 from actlang.embedding.search import unit
 from actlang.errors import InputError
@@ -25,11 +25,39 @@ MAX_DENSE_ACTIONS = 2048
 MAX_SEEN_ONCE = 0.05
 """Between those sizes, profiles are dense if at most this share of the steps is of a kind seen only
 once. That share estimates the chance of a new kind, so below it a missing pair means something."""
+MAX_REVERSIBILITY = 0.75
+"""Click paths along links measure about 0.5, and a shop's sessions 1 or more."""
 FREQUENCY_POWER = 1 / 3
 """Sparse profiles are divided by this power of each total. Less lets the commonest contexts decide
 everything, and more lets the rarest."""
 NEGLIGIBLE = 1e-3
 """A direction whose factor is this much shorter than the first one's is only rounding error."""
+
+
+def suits(counts: Counts) -> bool:
+    """Say whether ordered contexts will serve this log better than the paper's objective.
+
+    They do unless the counts are sparse and order hardly matters, as when shoppers browse among
+    related items. Keeping the two sides apart then only halves the evidence.
+    """
+    if not counts.ordered or counts.ngram > 1:
+        return False
+    return choose_solver(counts, "auto") == "dense" or reversibility(counts) < MAX_REVERSIBILITY
+
+
+def reversibility(counts: Counts) -> float:
+    """Compare how often a step from a to b is also seen backwards with how often it is seen again.
+
+    The ratio is about 1 if order does not matter, and 0 if no step is ever taken backwards. Each
+    step is weighted against its actions' frequencies, so that a few common ones do not decide.
+    """
+    steps = counts.tables[0].astype(np.float32)
+    weights = 1 / np.maximum(counts.frequencies, 1)
+    steps = steps - sparse.diags_array(steps.diagonal(), format="csr")
+    backwards = weights @ (steps * steps.T) @ weights
+    steps.data *= steps.data - 1
+    again = weights @ steps @ weights
+    return float(backwards / again) if again > 0 else 1.0
 
 
 def choose_solver(counts: Counts, solver: str) -> str:
@@ -63,7 +91,7 @@ def learn(
     _, right = leading_factors(profiles, dim, iterations, run, advance=advance)
     lengths = np.linalg.norm(right, axis=0)
     right /= np.where(lengths > NEGLIGIBLE * lengths[0], lengths, np.inf)
-    return unit(profiles @ right), Projection(right, totals)
+    return unit(multiplier(profiles, run)(right)), Projection(right, totals)
 
 
 def project(counts: Counts, places: np.ndarray, projection: Projection) -> np.ndarray:

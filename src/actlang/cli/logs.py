@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Window = Annotated[int | None, Option(help="Steps before and after an action. [default: 2]")]
 Context = Annotated[
     str | None,
-    Option(help="ordered, actions (the paper's), states, mixed or next_state. [default: ordered]"),
+    Option(help="ordered, actions, states, mixed or next_state. [default: chosen from the log]"),
 ]
 GivenState = Annotated[bool, Option("--given-state", help="Use conditional PMI.")]
 Ngram = Annotated[int | None, Option(help="Use sequences of this many actions. [default: 1]")]
