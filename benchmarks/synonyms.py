@@ -80,7 +80,10 @@ def main():
     arguments = parser.parse_args()
     print(f"| Log | {' | '.join(METHODS)} |\n|---|{'---|' * len(METHODS)}")
     for name in arguments.logs:
-        corpus, random = actlang.read(arguments.data / "logs" / name), np.random.default_rng(SEED)
+        # The published test takes an XES event's name for its action, without its lifecycle.
+        action = "concept:name" if ".xes" in name else None
+        corpus = actlang.read(arguments.data / "logs" / name, action=action)
+        random = np.random.default_rng(SEED)
         rates = []
         for split, ways, _ in itertools.product(SPLIT_ACTIONS, WAYS, range(arguments.draws)):
             chosen = random.choice(len(corpus.labels), split, replace=False)

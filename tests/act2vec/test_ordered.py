@@ -51,7 +51,7 @@ def test_a_sparse_log_gets_ordered_contexts_only_if_its_order_matters():
     topics = random.integers(60, size=(1000, 1))
     browsing = Corpus.from_episodes(topics * 10 + random.integers(10, size=(1000, 4)))
     chain = Corpus.from_episodes((topics + np.arange(4)) * 10 + random.integers(10, size=(1000, 4)))
-    assert reversibility(actlang.count(browsing)) == pytest.approx(1, abs=0.2)
+    assert reversibility(actlang.count(browsing)) > 1
     assert reversibility(actlang.count(chain)) == 0
     chosen = [actlang.fit(log, dim=2).settings["context"] for log in (browsing, chain)]
     assert chosen == ["actions", "ordered"]

@@ -26,7 +26,7 @@ MAX_SEEN_ONCE = 0.05
 """Between those sizes, profiles are dense if at most this share of the steps is of a kind seen only
 once. That share estimates the chance of a new kind, so below it a missing pair means something."""
 MAX_REVERSIBILITY = 0.75
-"""Click paths along links measure about 0.5, and a shop's sessions 1 or more."""
+"""Click paths along links measure about 0.3, and a shop's sessions 1 or more."""
 FREQUENCY_POWER = 1 / 3
 """Sparse profiles are divided by this power of each total. Less lets the commonest contexts decide
 everything, and more lets the rarest."""
@@ -48,7 +48,7 @@ def suits(counts: Counts) -> bool:
 def reversibility(counts: Counts) -> float:
     """Compare how often a step from a to b is also seen backwards with how often it is seen again.
 
-    The ratio is about 1 if order does not matter, and 0 if no step is ever taken backwards. Each
+    The ratio is 1 or more if order does not matter, and 0 if no step is ever taken backwards. Each
     step is weighted against its actions' frequencies, so that a few common ones do not decide.
     """
     steps = counts.tables[0].astype(np.float32)
