@@ -101,7 +101,7 @@ class ContinuousStates(nn.Module):
         self.centre, self.scale = standardizer(data.states)
         self.register_buffer("inputs", torch.from_numpy((data.states - self.centre) / self.scale))
         # Copying the state would predict the next one well, so the target is the change.
-        changes = data.next_states - data.states
+        changes = _without_outliers(data.next_states - data.states)
         centre, scale = standardizer(changes)
         self.register_buffer("changes", torch.from_numpy((changes - centre) / scale))
         self.network = Residual(self.outputs, dim)
@@ -301,6 +301,17 @@ def _features(labels: tuple[Label, ...], given: ArrayLike | Embedding | None) ->
     if len(lengths) == 1 and None not in lengths:
         return part_features(np.array(labels), part_values(labels))
     return None
+
+
+def _without_outliers(values: np.ndarray) -> np.ndarray:
+    """Clip each column to twice the range that holds nine in ten of its values.
+
+    A few collisions would otherwise set a column's scale, and hide what actions usually do to it.
+    A column that seldom changes at all is left as it is.
+    """
+    low, high = np.quantile(values, [0.05, 0.95], axis=0)
+    margin = np.where(high > low, (high - low) / 2, np.inf)
+    return np.clip(values, low - margin, high + margin).astype(np.float32)
 
 
 def _centre_and_scale(points: np.ndarray) -> tuple[np.ndarray, float]:

@@ -36,7 +36,7 @@ surface on which the states lie."""
 SLACK = 0.02
 """An action dimension is kept if it explains at least this much more of the held-out error."""
 CLEAR_EFFECT = 0.2
-"""States and rewards each have a say in the dimension if actions explain this much of them."""
+"""An outcome has a say in the dimension if actions explain this much of it."""
 ROWS_FOR_THE_AXES = 4096
 MAX_DENSE_GRAPH = 200
 
@@ -68,7 +68,7 @@ class TiedModel(nn.Module):
         self.effects = mlp(state_dim, (states.outputs + 1) * (dim + 1))
         self.log_sharpness = nn.Parameter(torch.zeros(()))
         rewards = np.zeros(data.events) if data.rewards is None else data.rewards
-        rewards = (rewards - rewards.mean()) / (rewards.std() or 1)
+        rewards = (rewards - rewards.mean(dtype=float)) / (rewards.std(dtype=float) or 1)
         self.register_buffer("rewards", torch.tensor(rewards, dtype=torch.float32))
         self.register_buffer("centre", torch.zeros(dim))
         self.register_buffer("projection", torch.eye(dim))
@@ -114,7 +114,7 @@ class TiedModel(nn.Module):
         state, action = self.states(held), self._projected_actions(held)
         change = self(state, action)[:, :-1]
         loss = self._state_loss(held, state, change, losses.SAMPLED_STATES_IN_TESTS)
-        of_state, of_reward = self._explained(held).tolist()
+        of_state, of_reward = _explained(_of_state_and_reward(self._errors(held))).tolist()
         return {
             "held_out_loss": float(loss),
             "state_explained": of_state,
@@ -154,13 +154,20 @@ class TiedModel(nn.Module):
 
         rank = self.fixed_dim
         if rank is None:
-            explained = []
+            errors = []
             for count in range(1, len(axes) + 1):
                 keep(count)
-                explained.append(self._explained(held))
-            rank = min(_useful_rank(np.array(explained)) + spare, len(axes))
+                errors.append(self._errors(held))
+            rank = min(self._useful_rank(errors) + spare, len(axes))
         keep(rank)
         return (before @ axes[:, :rank]).cpu().numpy()
+
+    def _useful_rank(self, errors: list[np.ndarray]) -> int:
+        """How many axes help, given the `_errors` with one axis, with two, and so on."""
+        rank = _rank_for_the_whole(np.array([_explained(_of_state_and_reward(e)) for e in errors]))
+        if isinstance(self.states, DiscreteStates):  # Their coordinates mean nothing one by one.
+            return rank
+        return max(rank, _rank_for_each_coordinate(np.array([_explained(e) for e in errors])))
 
     def _axes_by_effect(self, rows: Tensor) -> Tensor:
         """Centre the action vectors, and give their principal axes as measured by their effects."""
@@ -175,35 +182,53 @@ class TiedModel(nn.Module):
         spread = (sample @ metric).T.cov().view_as(metric)
         return metric @ torch.linalg.eigh(spread)[1].flip(1)
 
-    def _explained(self, rows: Tensor) -> np.ndarray:
-        """The share of the squared error, of state and reward, that knowing the action removes."""
+    def _errors(self, rows: Tensor) -> np.ndarray:
+        """(3, outputs + 1): the squared error with and without the action, and the variance."""
         state, action = self.states(rows), self._projected_actions(rows)
         target = torch.cat([self.states.change(rows), self.rewards[rows, None]], dim=1)
-
-        def of_state_and_reward(errors: Tensor) -> np.ndarray:
-            columns = errors.cpu().numpy()
-            return np.array([columns[:-1].sum(), columns[-1]])
-
-        def error(given: Tensor) -> np.ndarray:
-            return of_state_and_reward((self(state, given) - target).square().mean(dim=0))
-
-        spread = of_state_and_reward(target.var(dim=0))
-        ignoring = np.minimum(error(action.mean(dim=0).expand_as(action)), spread)
-        # What the state alone predicts almost perfectly leaves only rounding to explain.
-        share = (ignoring - error(action)) / (ignoring + SLACK * spread + 1e-12)
-        return np.where(spread > 1e-12, share, 0)
+        mean_action = action.mean(dim=0).expand_as(action)
+        knowing = (self(state, action) - target).square().mean(dim=0)
+        ignoring = (self(state, mean_action) - target).square().mean(dim=0)
+        return torch.stack([knowing, ignoring, target.var(dim=0)]).cpu().numpy()
 
 
-def _useful_rank(explained: np.ndarray) -> int:
+def _explained(errors: np.ndarray) -> np.ndarray:
+    """For each column of `_errors`, the share of the error that knowing the action removes."""
+    knowing, ignoring, variance = errors
+    ignoring = np.minimum(ignoring, variance)
+    # What the state alone predicts almost perfectly leaves only rounding to explain.
+    share = (ignoring - knowing) / (ignoring + SLACK * variance + 1e-12)
+    return np.where(variance > 1e-12, share, 0)
+
+
+def _of_state_and_reward(errors: np.ndarray) -> np.ndarray:
+    """(3, 2): `_errors` with the state's coordinates added up."""
+    return np.column_stack([errors[:, :-1].sum(axis=1), errors[:, -1]])
+
+
+def _rank_for_the_whole(explained: np.ndarray) -> int:
     """The fewest dimensions that do about as well as any number, from (ranks, outcomes) shares.
 
-    >>> _useful_rank(np.array([[0.4, 0.0], [0.8, 0.05], [0.81, 0.1]]))
+    >>> _rank_for_the_whole(np.array([[0.4, 0.0], [0.8, 0.05], [0.81, 0.1]]))
     2
     """
     best = explained.max(axis=0)
     has_a_say = best >= min(CLEAR_EFFECT, best.max())
     enough = (explained >= best - SLACK)[:, has_a_say].all(axis=1)
     return 1 + int(np.argmax(enough if enough.any() else explained.sum(axis=1)))
+
+
+def _rank_for_each_coordinate(explained: np.ndarray) -> int:
+    """The fewest dimensions with which no coordinate that actions clearly move loses half of that.
+
+    In the sum over all coordinates, one light joint may count for less than `SLACK`.
+
+    >>> _rank_for_each_coordinate(np.array([[0.9, 0.0], [0.9, 0.1], [0.9, 0.5], [0.9, 0.6]]))
+    3
+    """
+    best = explained.max(axis=0)
+    reached = np.maximum.accumulate(explained) >= best / 2
+    return 1 + int(np.argmax(reached[:, best >= CLEAR_EFFECT].all(axis=1)))
 
 
 def graph_coordinates(cells: np.ndarray, following: np.ndarray, size: int, dim: int) -> np.ndarray:
