@@ -7,8 +7,10 @@ import gymnasium
 import numpy as np
 
 from actlang import Embedding
+from actlang.gym.pool import Pool
 from actlang.rl.latent.decoders import make_decoder
 from actlang.rl.runtime import one_thread
+from actlang.rl.storage import AbsentEnv
 
 ACTIONS, DIM, BATCH, BATCHES = 10**6, 16, 16, 60
 
@@ -20,13 +22,15 @@ def timed(search, batches):
 
 
 def main():
-    random, env = np.random.default_rng(11), gymnasium.Env()
-    env.action_space = gymnasium.spaces.Discrete(ACTIONS)
+    random = np.random.default_rng(11)
+    pool = Pool(AbsentEnv(gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(ACTIONS)))
     faiss.omp_set_num_threads(1)
     started = time.perf_counter()
-    decoder = make_decoder(env, Embedding(range(ACTIONS), random.normal(size=(ACTIONS, DIM))), None)
+    decoder = make_decoder(
+        pool, Embedding(range(ACTIONS), random.normal(size=(ACTIONS, DIM))), None
+    )
     print(f"built in {time.perf_counter() - started:.1f} s; own recall {decoder.search.recall:.3f}")
-    points = decoder.arrays["points"]
+    points = decoder.catalogue.points
     half_squares, flat = (points**2).sum(axis=1) / 2, faiss.IndexFlatL2(DIM)
     flat.add(points)
     batches = random.normal(0, 0.5, (BATCHES, BATCH, DIM)).clip(-1, 1).astype(np.float32)

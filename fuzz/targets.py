@@ -210,6 +210,9 @@ class _Still(gymnasium.Env):
     def __init__(self, observation_space, action_space):
         self.observation_space, self.action_space = observation_space, action_space
 
+    def reset(self, **_):
+        return self.observation_space.sample(), {}
+
 
 @cache
 def _agents(folder):

@@ -75,7 +75,7 @@ def files(tmp_path, write, monkeypatch):
 @pytest.fixture
 def stand_ins(tmp_path, monkeypatch):
     """Shorter training, a player at the keyboard, and a drawing in place of the download."""
-    train, learn = rl.train, rl.Agent.learn
+    train, learn, descend = rl.train, rl.Agent.learn, warm_start.descend
 
     def short_train(make_env, *, steps=MOST_STEPS, **options):
         return train(make_env, steps=min(steps, MOST_STEPS), **options)
@@ -84,9 +84,12 @@ def stand_ins(tmp_path, monkeypatch):
         most = MOST_DQN_STEPS if isinstance(agent, rl.EmbeddingDQN) else MOST_STEPS
         return learn(agent, min(steps, most), **options)
 
+    def short_descend(*arguments, steps, rate):
+        descend(*arguments, steps=min(steps, MOST_WARM_UP_STEPS), rate=rate)
+
     monkeypatch.setattr(rl, "train", short_train)
     monkeypatch.setattr(rl.Agent, "learn", short_learn)
-    monkeypatch.setattr(warm_start, "STEPS", MOST_WARM_UP_STEPS)
+    monkeypatch.setattr(warm_start, "descend", short_descend)
     presses = [pygame.event.Event(pygame.KEYDOWN, key=k) for k in (pygame.K_UP, pygame.K_ESCAPE)]
     monkeypatch.setattr(pygame.event, "get", lambda: presses)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

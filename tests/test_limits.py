@@ -30,6 +30,9 @@ class Still(gymnasium.Env):
         self.observation_space = observations or spaces.Discrete(2)
         self.action_space = actions or spaces.Discrete(2)
 
+    def reset(self, **_):
+        return self.observation_space.sample(), {}
+
 
 def file(name, text):
     Path(name).write_text(text)

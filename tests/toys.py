@@ -97,6 +97,43 @@ class Bandit(gymnasium.Env):
         return 0, float(self.payouts[action]), True, False, {}
 
 
+class MaskGivenIn(gymnasium.Env):
+    """`HalfForbidden(Line())`, with its mask in the "info" or in a Dict "observation"."""
+
+    def __init__(self, place):
+        self.line, self.place = HalfForbidden(Line()), place
+        self.action_space, self.observation_space = self.line.action_space, spaces.Box(-1, 1, (1,))
+        if place == "observation":
+            parts = {"x": self.observation_space, "action_mask": spaces.MultiBinary(LEVELS)}
+            self.observation_space = spaces.Dict(parts)
+
+    def show(self, x):
+        mask = {"action_mask": self.line.mask.astype(np.int8)}
+        return (x, mask) if self.place == "info" else ({"x": x, **mask}, {})
+
+    def reset(self, *, seed=None, options=None):
+        return self.show(self.line.reset(seed=seed)[0])
+
+    def step(self, action):
+        x, reward, terminated, truncated, _ = self.line.step(action)
+        observation, info = self.show(x)
+        return observation, reward, terminated, truncated, info
+
+
+class Failing(Line):
+    """Calls `fail` in place of the step at which all copies together have taken `after` steps."""
+
+    def __init__(self, calls, after=None, fail=None):
+        super().__init__()
+        self.all_calls, self.after, self.fail = calls, after, fail
+
+    def step(self, action):
+        if len(self.all_calls) == self.after:
+            self.fail()
+        self.all_calls.append(action)
+        return super().step(action)
+
+
 def score(agent, env, episodes=10):
     """The mean return of deterministic play."""
     total = 0

@@ -50,7 +50,9 @@ def test_candidate_lists_are_obeyed_in_training_and_in_use(kind):
         agent = rl.EmbeddingDQN(make_env, TRUE_MOVES, gamma=0.8, learning_rate=2e-3).learn(3000)
     else:
         agent = rl.train(make_env, steps=5000 if kind == "latent" else 1200, method=kind)
-    assert score(agent, Line()) > -2.5
+    every = gymnasium.Wrapper(Line())
+    every.action_masks = lambda: np.ones(101, bool)
+    assert score(agent, every) > -2.5
     lists = [[10, 11, 12], [99]]
     actions, _ = agent.predict(np.zeros((2, 1)), action_candidates=lists)
     assert all(action in listed for action, listed in zip(actions, lists, strict=True))

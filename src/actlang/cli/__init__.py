@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from actlang.cli import analysis, demo, logs, models, prediction, record, report, train
+from actlang.cli import analysis, demo, logs, models, play, prediction, record, report, train
 from actlang.cli.output import printable
 from actlang.errors import InputError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for command in (
     logs.inspect, logs.count, logs.fit, models.similar, *report.COMMANDS, *analysis.COMMANDS,
-    *prediction.COMMANDS, models.export, train.train, record.record, demo.demo,
+    *prediction.COMMANDS, models.export, train.train, play.play, record.record, demo.demo,
 ):  # fmt: skip
     app.command()(command)
 

@@ -49,6 +49,19 @@ def grow(arrays: Arrays, size: int, rows: np.ndarray, **tables: np.ndarray) -> A
     return grown
 
 
+def pack(flags: Arrays) -> Arrays:
+    """The roster without a table that is the same as on a new one."""
+    usual = {"known": flags["known"].all(), "retired": not flags["retired"].any()}
+    return {name: flags[name] for name, is_usual in usual.items() if not is_usual}
+
+
+def unpack(arrays: Arrays, size: int) -> Arrays:
+    """The roster of `size` actions, from arrays that hold what `pack` gave."""
+    flags = {name: arrays.get(name, new) for name, new in start(np.ones(size, bool)).items()}
+    check(flags, size)
+    return flags
+
+
 def check(arrays: Arrays, size: int, *more: str) -> None:
     """Refuse a file whose flags, or `more` arrays, are not one for each of `size` actions."""
     flags = ("known", "retired")

@@ -1,160 +1,153 @@
-"""`train`: collect, embed, warm up and learn, with settings chosen from the environment."""
+"""`train`: from an environment to a trained agent, by a method that suits the task."""
 
 from __future__ import annotations
 
-from pathlib import Path
+import warnings
 from typing import Any
 
-import numpy as np
+from numpy.typing import ArrayLike
 from stable_baselines3.common.type_aliases import MaybeCallback
 
-from actlang.act2vec.fit import fit
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
-from actlang.errors import InputError, check_choice, check_int
-from actlang.explore.collection import collect
-from actlang.files import PathLike, check_writable
-from actlang.gym.actions import Actions
+from actlang.errors import InputError, check_choice, check_int, check_seed
+from actlang.files import PathLike, as_path, check_writable
 from actlang.gym.curves import finished_episodes
-from actlang.gym.making import MakeEnv, make, mask_source
-from actlang.rl.agent import Agent, load
+from actlang.gym.observations import has_image
+from actlang.gym.pool import Environments, Pool
+from actlang.rl.agent import METHODS, Agent, check_n_envs
+from actlang.rl.callbacks import as_callback_list
 from actlang.rl.dqn.agent import EmbeddingDQN
-from actlang.rl.dqn.networks import has_image
-from actlang.rl.joint.fit import MIN_TRANSITIONS, JointModel, fit_joint
-from actlang.rl.latent.agent import ALGORITHMS, OFF_POLICY, LatentAgent
-from actlang.rl.latent.decoders import MAX_CATALOGUE, as_features
-from actlang.rl.runtime import check_device
+from actlang.rl.evaluation import TrainingWarning
+from actlang.rl.features import as_features
+from actlang.rl.job import Job, as_collected
+from actlang.rl.joint.fit import MIN_TRANSITIONS
+from actlang.rl.latent.agent import LatentAgent
+from actlang.rl.resuming import LOGGING, request_of, resume_job
+from actlang.rl.runtime import Generators, check_device, make_logger
+from actlang.rl.settings import AgentSettings, UnknownOption
 
-METHODS = ("auto", "latent", "direct", "wolpertinger", "dqn")
 MIN_STEPS = 100
-FEATURE_DIM = 16
-NEIGHBOURS = 10
-TRIES_OF_AN_ACTION = 4
-MIN_DISTINCT = 4096
-MAX_COLLECTED = 100_000
-FEW_ACTIONS = 32
-MAX_AUTO_DIRECT = 8192
-WELL_EXPLAINED = 0.3
 
 
 def train(
-    make_env: MakeEnv,
+    make_env: Environments,
     *,
     steps: int = 200_000,
-    seed: int = 0,
+    seed: int | None = None,
     method: str = "auto",
-    algorithm: str | None = None,
     demonstrations: Corpus | None = None,
-    action_features: Any = None,
+    action_features: ArrayLike | Embedding | None = None,
+    transitions: Corpus | None = None,
     collect_steps: int | None = None,
+    workers: int = 1,
     checkpoint: PathLike | None = None,
-    resume: bool = False,
+    resume: bool | PathLike = False,
     callback: MaybeCallback = None,
     device: str = "cpu",
     progress: bool = True,
     **options: Any,
 ) -> Agent:
-    """Train an agent with at most `steps` calls of `env.step`, collection included.
+    """Train an agent with at most `steps` calls of `env.step`, collection and tests included.
 
     Args:
+        make_env: A Gymnasium id, a function that makes an environment, an environment, a
+            Gymnasium vector environment or a VecEnv.
+        seed: By default 0 or, when resuming, that of the checkpoint.
         method: "latent" acts in the space of action vectors, and "direct" chooses among the
             actions themselves. "auto" is latent unless the actions are few or have no structure.
             "wolpertinger" is latent, with a critic that picks among the nearest actions.
             "dqn", which "auto" takes for images, is EmbeddingDQN over the features or the log.
-        algorithm: "ppo" (the default), "a2c", "sac" (the default for "wolpertinger") or "td3".
-        demonstrations: A log of the environment's actions, whose habits guide exploration.
+        demonstrations: A log of the environment's actions, which guides exploration.
         action_features: (actions, features) for a Discrete space, or an Embedding of its actions.
+        transitions: A log with states and rewards, to start from in place of collecting.
         collect_steps: How many of `steps` go to collection.
-        checkpoint: A file to which the agent is saved every minute, on Ctrl-C and at the end.
-        resume: Go on from `checkpoint`, if it exists, until `steps` are spent in all.
-        options: For LatentAgent and stable-baselines3, such as `n_envs` or `tensorboard_log`.
+        workers: The number of processes to run the environments on.
+        checkpoint: A file to which the work is saved every minute, and however training ends.
+        resume: Go on from `checkpoint`, if it exists, until `steps` are spent in all. Or name
+            another file of an agent to go on from.
+        options: The agent's settings, such as `gamma`, `algorithm` or `tensorboard_log`.
     """
     check_int("steps", steps, MIN_STEPS)
-    check_choice("method", method, METHODS)
-    if method == "wolpertinger":
-        options.setdefault("neighbours", NEIGHBOURS)
-    algorithm = algorithm or ("sac" if method == "wolpertinger" else "ppo")
-    check_choice("algorithm", algorithm, ALGORITHMS)
-    check_device(device)
-    learning: dict[str, Any] = {
-        "callback": callback,
-        "checkpoint": checkpoint,
-        "progress": progress,
-    }
+    check_choice("method", method, ("auto", *METHODS))
+    as_callback_list(callback)
+    if collect_steps is not None:
+        check_int("collect_steps", collect_steps, MIN_TRANSITIONS, steps)
+        if transitions is not None:
+            raise InputError("With transitions= nothing is collected, so leave out collect_steps.")
     if checkpoint is not None:
         check_writable(checkpoint)
-        if resume and Path(checkpoint).expanduser().exists():
-            agent: Agent = load(checkpoint, make_env, device=device)
-            return agent.learn(max(steps - agent.steps, 0), **learning)
-    elif resume:
+    elif resume is True:
         raise InputError("resume needs a checkpoint to go on from.")
-
-    env = make(make_env)
-    actions = Actions(env.action_space)
-    if action_features is not None:
-        action_features = as_features(env, action_features)
-    if method == "dqn" or (method == "auto" and has_image(env.observation_space)):
-        if collect_steps is not None or algorithm != "ppo":
-            raise InputError("collect_steps and algorithm do not apply to DQN, which images need.")
-        if action_features is None and demonstrations is not None:
-            action_features = fit(demonstrations, seed=seed, progress=progress)
-        options.setdefault("q_embedding", actions.count > FEW_ACTIONS)
-        agent = EmbeddingDQN(make_env, action_features, seed=seed, device=device, **options)
-        agent.notes = {"method": "dqn", "algorithm": "dqn"}
-        agent.close_spare(env)
-        return agent.learn(steps, **learning)
-    if collect_steps is None:
-        least, most = _collection_size(actions, steps, demonstrations is not None)
-    else:
-        least = most = check_int("collect_steps", collect_steps, MIN_TRANSITIONS, steps)
-
-    # Without features, one try says little about an action. Better to know some of them well.
-    distinct = max(least // TRIES_OF_AN_ACTION, MIN_DISTINCT) if action_features is None else None
-    corpus = collect(
-        env,
-        steps=most,
-        at_least=least,
-        distinct=distinct if actions.single else None,
-        seed=seed,
-        demonstrations=demonstrations,
-        progress=progress,
-    )
-    joint = fit_joint(
-        corpus, action_features=action_features, seed=seed, device=device, progress=progress
-    )
-    if method == "auto":
-        masked = mask_source(env) is not None
-        method = "latent" if algorithm in OFF_POLICY else _choose(actions, joint, masked)
-    embedding: Any = None if method == "direct" else joint
-    if embedding is not None and action_features is not None and not _explains(joint):
-        # The transitions taught nothing about the features, so they serve as they are.
-        dim = min(action_features.dim, FEATURE_DIM)
-        embedding = Embedding(action_features.labels, action_features.project(dim=dim))
-    agent = LatentAgent(
-        make_env, embedding, states=joint.states, algorithm=algorithm,
-        seed=seed, device=device, **options,
-    ).warm_start(corpus)  # fmt: skip
-    agent.model.num_timesteps, agent.episodes = corpus.events, finished_episodes(corpus)
-    agent.notes = {"method": method, "algorithm": algorithm, **joint.report}
-    agent.close_spare(env)
-    return agent.learn(steps - corpus.events, **learning)
+    options = {name: value for name, value in options.items() if value is not None}
+    with Generators(check_seed(seed or 0), check_device(device)).in_use():
+        pool = Pool(make_env, workers=workers, seed=seed or 0)
+        try:
+            job = Job(
+                pool=pool,
+                steps=steps,
+                method=method,
+                options=options if seed is None else options | {"seed": seed},
+                demonstrations=demonstrations,
+                action_features=None
+                if action_features is None
+                else as_features(pool, action_features),
+                collect_steps=collect_steps,
+                transitions=None if transitions is None else as_collected(transitions, pool),
+                device=device,
+                progress=progress,
+            )
+            agent = _start(job, checkpoint, resume)
+            left = max(steps - agent.steps, 0)
+            agent.learn(left, callback=callback, checkpoint=checkpoint, progress=progress)
+        except BaseException:
+            pool.close()
+            raise
+    for warning in agent.evaluation.warnings if agent.evaluation else ():
+        warnings.warn(warning, TrainingWarning, stacklevel=2)
+    return agent
 
 
-def _collection_size(actions: Actions, steps: int, guided: bool) -> tuple[int, int]:
-    """Enough to cover a few thousand states and to try each action several times; and the most."""
-    wanted = np.clip(5 * actions.sizes.sum(), 10_000, 30_000) + steps // (4 if guided else 50)
-    most = min(2 * steps // 5, MAX_COLLECTED)
-    return int(min(wanted, most)), most
+def _start(job: Job, checkpoint: PathLike | None, resume: bool | PathLike) -> Agent:
+    """The agent that is to learn: the checkpoint's, or a new one."""
+    logs = AgentSettings.of({name: job.options.get(name) for name in LOGGING})
+    earlier = resume or None
+    if isinstance(earlier, bool):
+        earlier = checkpoint if checkpoint is not None and as_path(checkpoint).exists() else None
+    if earlier is not None and (agent := resume_job(job, earlier)):
+        agent.model.set_logger(make_logger(logs.tensorboard_log, logs.verbose, resume=True))
+        return agent
+    job.options.setdefault("seed", 0)
+    job.request = request_of(job)
+    kinds = _possible_kinds(job)
+    check_n_envs(job.pool, job.options.get("n_envs"))
+    job.logger = make_logger(logs.tensorboard_log, logs.verbose, earlier is not None)
+    with job.saving_to(checkpoint):
+        agent = _choose_kind(job, kinds).prepare(job)
+    agent.model.set_logger(job.logger)
+    agent.notes, agent.request = job.notes, job.request | {"method": job.notes["method"]}
+    if job.collected is not None:
+        agent.model.num_timesteps, agent.episodes = job.spent, finished_episodes(job.collected)
+    return agent
 
 
-def _explains(joint: JointModel) -> bool:
-    return max(joint.report["state_explained"], joint.report["reward_explained"]) >= WELL_EXPLAINED
+def _possible_kinds(job: Job) -> list[type[Agent]]:
+    """The kinds of agent that take the job's method and options. No step has been taken yet."""
+    kinds = dict.fromkeys(METHODS.values()) if job.method == "auto" else [METHODS[job.method]]
+    refusals: dict[type[Agent], InputError] = {}
+    for kind in kinds:
+        try:
+            kind.check_options(job)
+        except InputError as error:
+            refusals[kind] = error
+    if len(refusals) < len(kinds):
+        return [kind for kind in kinds if kind not in refusals]
+    # The reason that helps is that of a kind which at least knows all the options.
+    errors = sorted(refusals.values(), key=lambda error: isinstance(error, UnknownOption))
+    raise errors[0]
 
 
-def _choose(actions: Actions, joint: JointModel, masked: bool) -> str:
-    if actions.continuous:
-        return "latent"
-    if actions.count <= FEW_ACTIONS or (not actions.single and actions.count > MAX_CATALOGUE):
-        return "direct"
-    too_wide = actions.sizes.sum() > (MAX_AUTO_DIRECT // 8 if masked else MAX_AUTO_DIRECT)
-    return "latent" if _explains(joint) or too_wide else "direct"
+def _choose_kind(job: Job, kinds: list[type[Agent]]) -> type[Agent]:
+    """The kind that suits the task best. It may collect some steps to find out."""
+    wanted = EmbeddingDQN if has_image(job.pool.observation_space) else LatentAgent
+    return wanted if wanted in kinds else kinds[0]

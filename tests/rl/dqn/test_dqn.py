@@ -152,7 +152,7 @@ def test_a_forbidden_action_is_never_played_and_never_backed_up():
     for network in (agent.model.q_net, agent.model.q_net_target):
         network.q_net[-1].bias.data[1] = 100
     assert q_values(agent.learn(800))[0] == pytest.approx(2, abs=0.05)
-    assert agent.predict(3, deterministic=True)[0] == 1
+    assert agent.predict(3, deterministic=True, action_masks=[1, 1])[0] == 1
     assert agent.predict(3, deterministic=True, action_candidates=[0])[0] == 0
     for deterministic in (True, False):
         assert not agent.predict([3] * 200, None, None, deterministic, [True, False])[0].any()
@@ -190,7 +190,7 @@ def test_a_seed_repeats_and_a_saved_agent_acts_the_same_and_trains_on(tmp_path):
         loaded := rl.load(tmp_path / "agent", make_env),
     ):
         assert torch.equal(other.model.q_net(states), agent.model.q_net(states))
-        assert (other.model.groups.group_of == agent.model.groups.group_of).all()
+        assert (other.model.groups.cluster_of == agent.model.groups.cluster_of).all()
         assert (other.model.exploration_rate, other.model.gamma) == (0.1, 0.9)
     assert loaded.learn(100).steps == 301
     assert not torch.equal(loaded.model.q_net(states), agent.model.q_net(states))

@@ -1,6 +1,3 @@
-import json
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -8,9 +5,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
-from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.callbacks import BaseCallback
 from toys import MOVES, Bandit, HalfForbidden, Line, score
 
 import actlang
@@ -31,13 +26,6 @@ class Closing(Line):
 
     def close(self):
         self.closed = True
-
-
-class Interrupt(BaseCallback):
-    def _on_step(self):
-        if self.n_calls == 70:
-            raise KeyboardInterrupt
-        return True
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -61,7 +49,7 @@ def test_each_algorithm_learns_and_survives_saving(algorithm, steps, device, tmp
         ("discrete", "discrete", "latent"),
         ("discrete", "discrete", "direct"),
         ("dict", "box", "auto"),
-        ("box", "binary", "latent"),
+        ("discrete", "binary", "latent"),
         ("box", "multi", "direct"),
     ],
 )
@@ -75,7 +63,7 @@ def test_train_solves_each_kind_of_space_within_its_budget(
         return made[-1]
 
     agent = rl.train(make_env, steps=5003, method=method, device=device)
-    assert 5003 - 16 < sum(env.calls for env in made) == agent.steps <= 5003
+    assert sum(env.calls for env in made) == agent.steps == 5003
     learned = score(agent, make_env())
     assert learned > SOLVED
     agent.save(tmp_path / "agent")
@@ -159,47 +147,7 @@ def test_state_vectors_stay_frozen_and_new_states_join_their_neighbours():
     assert len(set(table[25:])) == 16
 
 
-def test_stable_baselines_tools_work(tmp_path):
-    agent = rl.LatentAgent(Line, TRUE_MOVES, tensorboard_log=str(tmp_path))
-    evaluation = EvalCallback(agent.wrap(Line), eval_freq=64, verbose=0)
-    agent.learn(2048, callback=evaluation)
-    mean, _ = evaluate_policy(agent, Monitor(Line()), 30)
-    assert mean == pytest.approx(score(agent, Line(), 30), abs=1.5)
-    assert -10 <= evaluation.last_mean_reward < 0
-    assert list(tmp_path.rglob("events.*"))
-
-
-def test_ctrl_c_leaves_a_checkpoint_to_resume_from(tmp_path):
-    train = partial(rl.train, Line, steps=4000, checkpoint=tmp_path / "agent")
-    with pytest.raises(KeyboardInterrupt):
-        train(callback=Interrupt())
-    stopped = rl.load(tmp_path / "agent")
-    assert stopped.steps == 1600 + 70 * 16
-    assert stopped.model.policy.optimizer.state
-    resumed = train(resume=True)
-    assert resumed.steps == 4000
-    assert resumed.episodes[: len(stopped.episodes)] == stopped.episodes
-    with pytest.raises(InputError, match="make_env"):
-        stopped.learn(100)
-    with pytest.raises(InputError, match="trained on the spaces"):
-        rl.load(tmp_path / "agent", "CartPole-v1")
-
-
-def test_the_command_saves_an_agent_that_acts_alike_in_a_new_process(cli, tmp_path):
-    path = tmp_path / "agent"
-    options = ["--steps", 2000, "--env-option", "actuators=7", "-o", path, "--json"]
-    result = json.loads(cli("train", "actlang:actlang/GridWorld-v0", *options))
-    assert result["actions"] == 128
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["agent", "agent.png"]
-    act = f"rl.load({str(path)!r}).predict(list(range(1600)), deterministic=True)[0].tolist()"
-    script = f"from actlang import rl; print({act})"
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
-    expected = rl.load(path).predict(np.arange(1600), deterministic=True)[0].tolist()
-    assert json.loads(printed) == expected
-    assert len(set(expected)) > 5
-
-
-def test_agents_of_format_1_open():
+def test_agents_of_format_1_open(tmp_path):
     kinds = {
         "discrete": ("discrete", "discrete"),
         "box": ("box", "box"),
@@ -207,7 +155,13 @@ def test_agents_of_format_1_open():
     }
     for name, (states, actions) in kinds.items():
         agent = rl.load(Path(__file__).parents[2] / f"stored/{name}-agent-v1.actlang")
-        assert score(agent, Line(states, actions)) > SOLVED
+        learned = score(agent, Line(states, actions))
+        assert learned > SOLVED
+        assert (agent.steps, agent.settings.gamma) == (4000, 0.8 if name == "dqn" else 0.98)
+        agent.save(tmp_path / "again")
+        again = rl.load(tmp_path / "again", partial(Line, states, actions))
+        assert (score(again, Line(states, actions)), again.settings) == (learned, agent.settings)
+        assert again.learn(32).steps == 4032
 
 
 @pytest.mark.parametrize(
@@ -237,14 +191,94 @@ def test_other_mistakes_get_clear_errors(cli, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["direct", "dqn"])
-def test_train_closes_the_environment_that_the_agent_does_not_keep(method):
+def test_train_makes_only_the_environments_that_the_agent_keeps(method):
     made, only = [], Closing()
 
     def make():
         made.append(Closing())
         return made[-1]
 
-    rl.train(make, steps=100, method=method, n_envs=2)
-    assert [env.closed for env in made] == [True, False, False]
+    agent = rl.train(make, steps=100, method=method, n_envs=2)
+    assert [env.closed for env in made] == [False, False]
+    agent.close()
+    assert [env.closed for env in made] == [True, True]
     rl.train(lambda: only, steps=100, method=method)
     assert not only.closed
+
+
+@pytest.mark.parametrize("warm", [True, False])
+def test_the_unit_of_rewards_changes_nothing(warm):
+    """A power of two scales floats exactly, so the two agents must be the very same."""
+
+    def weights(unit):
+        def make_env():
+            return gymnasium.wrappers.TransformReward(Line(), lambda reward: reward * unit)
+
+        agent = rl.LatentAgent(make_env, TRUE_MOVES, warm_start={"steps": 30}, test_share=0)
+        if warm:
+            agent.warm_start(actlang.collect(make_env, steps=400, policy="random"))
+        return torch.nn.utils.parameters_to_vector(agent.learn(1024).model.policy.parameters())
+
+    assert torch.equal(weights(1), weights(2.0**-30))
+
+
+def test_no_discount_at_all():
+    agent = rl.LatentAgent(Line, TRUE_MOVES, gamma=1, warm_start={"steps": 100})
+    assert score(agent.warm_start(actlang.collect(Line, steps=600)), Line()) > SOLVED
+
+
+def test_the_learning_rate_starts_afresh_in_each_call():
+    class Rates(BaseCallback):
+        def _on_step(self):
+            rates.append(self.model.policy.optimizer.param_groups[0]["lr"])
+            return True
+
+    agent = rl.LatentAgent(Line, TRUE_MOVES, algorithm="a2c", learning_rate=0.01, test_share=0)
+    for _ in range(2):
+        rates = []
+        agent.learn(800, callback=Rates())  # Ten updates. The first has been made by step six.
+        assert [rates[5], rates[-1]] == pytest.approx([0.0091, 0.0019])
+
+
+def test_returns_over_macro_actions_are_not_discounted():
+    def make_env():
+        return actlang.MacroActions(
+            gymnasium.make("CartPole-v1", max_episode_steps=6), 3, gamma=0.5
+        )
+
+    agent = rl.LatentAgent(make_env, None).learn(320)
+    assert {total for _, total in agent.episodes} == {6} == set(agent.evaluation.returns)
+
+
+def test_no_n_step_return_reaches_across_the_end_of_an_episode():
+    """Every step pays 1, and an episode is cut after 10, so at most 10 can add up."""
+
+    def make_env():
+        return gymnasium.wrappers.TransformReward(Line(), lambda _: 1.0)
+
+    options = {"n_steps": 30, "gamma": 1, "n_envs": 2, "learning_starts": 10**6, "test_share": 0}
+    agent = rl.LatentAgent(make_env, TRUE_MOVES, algorithm="sac", **options)
+    agent.warm_start(actlang.collect(make_env, steps=94, policy="random")).learn(16).learn(50)
+    batch = agent.model.replay_buffer.sample(4000)
+    assert batch.rewards.max() * (1 / agent._envs.scale.factor) == pytest.approx(10)
+    assert not batch.dones.any()
+
+
+def test_a_file_holds_no_table_that_can_be_computed(tmp_path):
+    def make_env():
+        return gymnasium.make("actlang/GridWorld-v0", actuators=16, action="bits")
+
+    joint = rl.fit_joint(actlang.collect(make_env, steps=200, policy="random"), iterations=10)
+    agent = rl.LatentAgent(make_env, joint, n_envs=1).retire_actions([(0,) * 16])
+    agent.save(tmp_path / "agent")
+    before, after = agent.action_vectors(), rl.load(tmp_path / "agent").action_vectors()
+    assert (tmp_path / "agent").stat().st_size < 5 * 2**16
+    assert before.labels == after.labels
+    np.testing.assert_array_equal(before.vectors, after.vectors)
+
+
+def test_a_loaded_agent_keeps_the_type_of_its_actions(tmp_path):
+    env = Line()
+    env.action_space = gymnasium.spaces.MultiDiscrete([3, 3], dtype=np.int8)
+    rl.LatentAgent(env, None).save(tmp_path / "agent")
+    assert rl.load(tmp_path / "agent").predict([0.0])[0].dtype == np.int8

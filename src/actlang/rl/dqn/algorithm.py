@@ -12,7 +12,7 @@ from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
 from actlang.errors import InputError
 from actlang.gym.kexp import Clusters
-from actlang.rl.dqn.envs import count_rows
+from actlang.gym.observations import count_rows
 from actlang.rl.dqn.networks import QPolicy, parts
 from actlang.rl.roster import NONE_ALLOWED
 
@@ -33,11 +33,11 @@ class QLearning(DQN):
     q_net_target: Any
     replay_buffer: Any
 
-    def __init__(self, env: Any, groups: Clusters, masked: bool, **options: Any) -> None:
+    def __init__(self, env: Any, groups: Clusters, masked: bool, seed: int, **options: Any) -> None:
         self.groups, self.masked = groups, masked
         self.usable = np.ones(len(groups.cluster_of), bool)
         self.lists = len(self.usable) > 64 * WORDS
-        self.random = np.random.default_rng(options["seed"])
+        self.random = np.random.default_rng(seed)
         super().__init__(QPolicy, env, **options)
 
     def _setup_model(self) -> None:
@@ -93,16 +93,21 @@ class QLearning(DQN):
     def _sample_action(
         self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        assert self.env is not None
-        allowed = np.array(self.env.env_method("allowed")) if self.masked else None
+        envs: Any = self.env
+        allowed = envs.allowed(envs.pool.masks)
         epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
         actions = self.act(self._last_obs, epsilon, allowed)
         return actions, actions
 
     def _store_transition(
-        self, replay_buffer: Any, buffer_action: np.ndarray, new_obs: Any, reward: np.ndarray,
-        dones: np.ndarray, infos: list[dict[str, Any]],
-    ) -> None:  # fmt: skip
+        self,
+        replay_buffer: Any,
+        buffer_action: np.ndarray,
+        new_obs: Any,
+        reward: np.ndarray,
+        dones: np.ndarray,
+        infos: list[dict[str, Any]],
+    ) -> None:
         records = np.zeros((self.n_envs, replay_buffer.action_dim), np.int64)
         records[:, 0], records[:, 1] = buffer_action, [info["duration"] for info in infos]
         if self.masked and self.lists:

@@ -17,6 +17,7 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
 
 from actlang.errors import InputError
+from actlang.gym.actions import Actions
 
 # Each convolution's channels, window and stride; then the number of features.
 CNNS = {
@@ -136,3 +137,19 @@ class QPolicy(DQNPolicy):
         options = self._update_features_extractor(self.net_args, features_extractor=None)
         network = PlainQ(**options) if self.vectors is None else EmbeddedQ(self.vectors, **options)
         return network.to(self.device)
+
+
+class GreedyQ(nn.Module):
+    """From plain observations, and masks or None, to the best allowed plain actions."""
+
+    def __init__(self, q_net: nn.Module, usable: np.ndarray, actions: Actions) -> None:
+        super().__init__()
+        self.q_net, self.usable, self.actions = q_net, usable, actions
+
+    def forward(self, observations: Any, flags: torch.Tensor | None) -> torch.Tensor:
+        plain = torch.tensor(self.actions.every(), dtype=torch.long)
+        allowed = torch.tensor(self.usable)
+        if flags is not None:
+            for places in (plain + torch.tensor(self.actions.firsts)).T:
+                allowed = allowed & flags[:, places]
+        return plain[torch.where(allowed, self.q_net(observations), -torch.inf).argmax(dim=1)]

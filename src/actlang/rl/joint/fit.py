@@ -20,7 +20,7 @@ from actlang.rl.joint.encoders import ActionNetworks
 from actlang.rl.joint.literal import LiteralModel
 from actlang.rl.joint.tied import TiedModel
 from actlang.rl.networks import Network, descend
-from actlang.rl.runtime import check_device, one_thread, seeded
+from actlang.rl.runtime import Generators, check_device, load_optimizers, one_thread
 
 ARCHITECTURES: dict[str, type[TiedModel | LiteralModel]] = {
     "tied": TiedModel,
@@ -83,7 +83,8 @@ def fit_joint(
         action_dim = data.actions.shape[1]
     if action_dim is not None:
         check_int("action_dim", action_dim, 1, MAX_DIM)
-    with seeded(check_seed(seed)), one_thread():
+    load_optimizers()
+    with Generators(check_seed(seed)).in_use(), one_thread():
         model = ARCHITECTURES[architecture](data, state_dim, action_dim, action_features).to(where)
         held, train = (torch.from_numpy(rows).to(where) for rows in _split(data, seed))
         with progress_bar("Fitting dynamics", steps, progress) as advance:

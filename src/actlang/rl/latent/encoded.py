@@ -2,80 +2,86 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecMonitor
 
-from actlang.gym.making import mask_source
-from actlang.gym.observations import Observations
+from actlang.gym.pool import Pool, Step
 from actlang.rl.latent.decoders import Decoder
 from actlang.rl.latent.states import StateCodec
+from actlang.rl.vec_env import PoolEnvs
 
 
-class EncodedEnvs(VecEnvWrapper):
-    """Encodes and decodes a batch at a time. Logged returns are the environment's own.
+@dataclass
+class RewardScale:
+    """The factor by which rewards are multiplied, so that their unit does not matter.
+
+    A warm start fixes it from the values in its log. Until then it is one over the largest reward
+    so far, and `on_change` is given the ratio of the new factor to the old.
+    """
+
+    factor: float = 1.0
+    largest: float | None = 0.0
+    """None once the factor is fixed."""
+    on_change: Callable[[float], None] | None = None
+
+    def apply(self, rewards: np.ndarray) -> np.ndarray:
+        """The scaled rewards."""
+        if self.largest is not None and (largest := float(np.abs(rewards).max())) > self.largest:
+            self._set(1 / largest)
+            self.largest = largest
+        return rewards * self.factor
+
+    def fix(self, factor: float) -> None:
+        """Keep this factor from now on."""
+        self._set(factor)
+        self.largest = None
+
+    def _set(self, factor: float) -> None:
+        if self.on_change is not None:
+            self.on_change(factor / self.factor)
+        self.factor = factor
+
+
+class EncodedEnvs(PoolEnvs):
+    """Encodes states and decodes actions, a batch at a time. Logged returns are not scaled.
 
     With `shows_masks`, each observation ends with its action mask, for a direct policy to apply.
     """
 
     def __init__(
-        self, envs: Sequence[gymnasium.Env], states: StateCodec, decoder: Decoder, shows_masks: bool
+        self,
+        pool: Pool,
+        states: StateCodec,
+        decoder: Decoder,
+        scale: RewardScale,
+        shows_masks: bool,
     ) -> None:
-        self.states, self.decoder, self.reward_scale = states, decoder, 1.0
-        self._sources = [source for env in envs if (source := mask_source(env))]
-        self._shown = int(decoder.actions.sizes.sum()) if shows_masks else 0
-        self._plain: Any = None
-        self.masks: np.ndarray | None = None
-        plain = DummyVecEnv([partial(_Plain, env, states.observations) for env in envs])
-        seen = spaces.Box(-np.inf, np.inf, (states.dim + self._shown,), np.float32)
-        super().__init__(VecMonitor(plain), seen, decoder.space)
+        self.states, self.decoder, self.scale = states, decoder, scale
+        self.mask_size = decoder.actions.mask_size if shows_masks else 0
+        seen = spaces.Box(-np.inf, np.inf, (states.dim + self.mask_size,), np.float32)
+        super().__init__(pool, seen, decoder.space)
 
-    def reset(self) -> np.ndarray:
-        self._plain = self.venv.reset()
-        self.states.meet(self._plain, self._plain)
-        return self._observe()
+    def observe(self) -> np.ndarray:
+        plain, masks = self.pool.observations, self.pool.masks
+        self.states.place_new(plain, plain)  # Nothing led to the start of an episode.
+        self._before = plain
+        if masks is None or not self.mask_size:
+            return self.allowing_all(self.states(plain))
+        return np.hstack([self.states(plain), masks.flags()], dtype=np.float32)
 
-    def step_async(self, actions: np.ndarray) -> None:
-        self.venv.step_async(self.decoder.actions.native(self.decoder.decode(actions, self.masks)))
+    def decode(self, actions: np.ndarray) -> np.ndarray:
+        return self.decoder.decode(actions, self.pool.masks)
 
-    def step_wait(self) -> Any:
-        before = self._plain
-        self._plain, rewards, dones, infos = self.venv.step_wait()
-        for at in np.flatnonzero(dones):
-            last = np.array([infos[at]["terminal_observation"]])
-            self.states.meet(last, before[at : at + 1])
-            infos[at]["terminal_observation"] = self._unmasked(self.states(last))[0]
-            before[at] = self._plain[at]  # Nothing led to the start of the next episode.
-        self.states.meet(self._plain, before)
-        return self._observe(), rewards * self.reward_scale, dones, infos
+    def digest(self, step: Step, ended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.states.place_new(step.observations, self._before)
+        last = self.allowing_all(self.states(step.observations[ended]))
+        return self.scale.apply(step.rewards), last
 
-    def _unmasked(self, vectors: np.ndarray) -> np.ndarray:
+    def allowing_all(self, vectors: np.ndarray) -> np.ndarray:
         """State vectors as observations in which every action is allowed."""
-        if not self._shown:
+        if not self.mask_size:
             return vectors
-        return np.hstack([vectors, np.ones((len(vectors), self._shown), np.float32)])
-
-    def _observe(self) -> np.ndarray:
-        vectors = self.states(self._plain)
-        if not self._sources:
-            return self._unmasked(vectors)
-        masks = [source() for source in self._sources]
-        self.masks = self.decoder.actions.check_masks(masks, self.num_envs)
-        return np.hstack([vectors, self.masks], dtype=np.float32) if self._shown else vectors
-
-
-class _Plain(gymnasium.ObservationWrapper):
-    def __init__(self, env: gymnasium.Env, observations: Observations) -> None:
-        super().__init__(env)
-        self._observations = observations
-        size = observations.size
-        flat = None if observations.discrete else spaces.Box(-np.inf, np.inf, (size,), np.float32)
-        self.observation_space = spaces.Discrete(size) if flat is None else flat
-
-    def observation(self, observation: Any) -> Any:
-        return self._observations.plain(observation)
+        return np.hstack([vectors, np.ones((len(vectors), self.mask_size), np.float32)])

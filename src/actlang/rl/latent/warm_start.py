@@ -1,93 +1,114 @@
-"""Give a fresh learner what logged transitions already show about values and good actions."""
+"""Teaching a fresh actor-critic what logged transitions show about values and good actions."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.policies import ActorCriticPolicy
 
 from actlang.explore.cells import Cells
 from actlang.explore.value_iteration import Graph
 from actlang.rl.networks import BATCH, descend
+from actlang.rl.settings import Settings, number, whole
 
-SHARPNESS = 8.0
-"""An action's weight falls by a factor e for each 1 / SHARPNESS of the spread in its cell."""
-ENTROPY = 0.3
-MIN_STD = 0.3
-STEPS = 600
+MAX_SAMPLED = 2**24
+"""torch draws among at most this many transitions."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarmStartSettings(Settings):
+    """How PPO and A2C learn from logged transitions, before they take a step."""
+
+    sweeps: int = whole(1000, 10, 10**6)
+    """The most sweeps of value iteration. It is also the longest horizon, for a `gamma` near 1."""
+    steps: int = whole(600, 1, 10**5)
+    """Gradient steps of imitation. They fit a small network in about a second."""
+    learning_rate: float = number(1e-2, 0, 1)
+    """Ten times that of PPO, since the targets stand still."""
+    sharpness: float = number(8.0, 0, 1000)
+    """An action with its state's mean regret weighs exp(-sharpness) times as much as the best."""
+    entropy: float = number(0.3, 0, 100)
+    """The bonus that keeps a direct policy trying other actions, as the log may be wrong."""
+    min_std: float = number(0.3, 1e-6, 100)
+    """The least spread left to a latent policy, for the same reason. Its points lie in [-1, 1]."""
 
 
 @dataclass(frozen=True)
-class Lessons:
-    """For each transition: numbers for its cell and its action, and the values of both."""
+class ValueTargets:
+    """For each transition: numbers for its cell of states and its action, and the value of each."""
 
     cells: np.ndarray
-    keys: np.ndarray
+    actions: np.ndarray
     values: np.ndarray
-    qs: np.ndarray
+    action_values: np.ndarray
 
 
-def study(
-    states: np.ndarray, actions: np.ndarray, rewards: np.ndarray, next_states: np.ndarray,
-    terminated: np.ndarray, gamma: float,
-) -> Lessons:  # fmt: skip
-    """Solve the graph of the transitions."""
+def value_targets(
+    states: np.ndarray,
+    actions: np.ndarray,
+    rewards: np.ndarray,
+    next_states: np.ndarray,
+    terminated: np.ndarray,
+    gamma: float,
+    settings: WarmStartSettings,
+) -> ValueTargets:
+    """Run value iteration on the graph of the transitions."""
     cells = Cells(states)
     here, there = cells.of(states), cells.of(next_states)
     keys = np.unique(actions, axis=0, return_inverse=True)[1]
     graph = Graph(here, keys, np.where(terminated, -1, there), cells.size)
-    values, _, qs = graph.solve_rewards(rewards, gamma, 1000)
-    return Lessons(here, keys, values[here], qs)
-
-
-def _chances(lessons: Lessons) -> np.ndarray:
-    """How much each transition's action deserves imitating, by its advantage in its cell."""
-    here, keys, qs = lessons.cells, lessons.keys, lessons.qs
-
-    def cell_mean(of: np.ndarray) -> np.ndarray:
-        return (np.bincount(here, of) / np.maximum(np.bincount(here), 1))[here]
-
-    regret = np.maximum(lessons.values - qs, 0)
-    weights = np.exp(-SHARPNESS * regret / (cell_mean(regret) + 1e-9 + 1e-6 * np.abs(qs).max()))
-    # An action is no better for being replayed often, and a busy cell matters only a bit more.
-    _, moves, repeats = np.unique(
-        here * (keys.max() + 1) + keys, return_inverse=True, return_counts=True
-    )
-    weights /= repeats[moves]
-    weights /= cell_mean(weights) * np.sqrt(np.bincount(here)[here])
-    return weights / weights.sum()
+    # Undiscounted, a loop in the graph would have no finite value.
+    gamma = min(gamma, 1 - 1 / settings.sweeps)
+    values, _, action_values = graph.solve_rewards(rewards, gamma, settings.sweeps)
+    return ValueTargets(here, keys, values[here], action_values)
 
 
 def imitate(
-    policy: Any, observations: np.ndarray, outputs: np.ndarray, lessons: Lessons, scale: float
+    policy: ActorCriticPolicy,
+    observations: np.ndarray,
+    outputs: np.ndarray,
+    targets: ValueTargets,
+    reward_scale: float,
+    settings: WarmStartSettings,
 ) -> None:
-    """Fit an actor-critic policy to the lessons, while keeping it wide enough to learn better."""
-    seen, targets, values = (
+    """Fit a policy to the best logged actions and its critic to their values."""
+    seen, taken, values = (
         torch.tensor(array, dtype=torch.float32, device=policy.device)
-        for array in (observations, outputs, lessons.values * scale)
+        for array in (observations, outputs, targets.values * reward_scale)
     )
-    chances = torch.from_numpy(_chances(lessons)[: 2**24])
-    rows = torch.multinomial(chances, STEPS * BATCH, True).to(policy.device)
+    chances = torch.from_numpy(_imitation_weights(targets, settings.sharpness)[:MAX_SAMPLED])
+    rows = torch.multinomial(chances, settings.steps * BATCH, True).to(policy.device)
     gaussian = hasattr(policy, "log_std")
     with torch.no_grad():
         policy.value_net.bias.fill_(values.mean())
 
     def loss(chosen: torch.Tensor) -> torch.Tensor:
-        predicted, log_chance, entropy = policy.evaluate_actions(seen[chosen], targets[chosen])
-        errors = (predicted[:, 0] - values[chosen]).square() - log_chance
-        return errors.mean() - (0 if gaussian else ENTROPY * entropy.mean())
+        predicted, log_chance, entropy = policy.evaluate_actions(seen[chosen], taken[chosen])
+        errors = ((predicted[:, 0] - values[chosen]).square() - log_chance).mean()
+        return errors if gaussian or entropy is None else errors - settings.entropy * entropy.mean()
 
-    descend(policy.parameters(), loss, rows, steps=STEPS, rate=1e-2)
+    descend(policy.parameters(), loss, rows, steps=settings.steps, rate=settings.learning_rate)
     if gaussian:
-        policy.log_std.data.clamp_(min=float(np.log(MIN_STD)))
+        policy.log_std.data.clamp_(min=math.log(settings.min_std))
 
 
-def replay(model: Any, *columns: np.ndarray) -> None:
-    """Put states, next states, actions, rewards and ends in an off-policy learner's buffer."""
-    copies = model.n_envs
-    for start in range(0, len(columns[0]) - copies + 1, copies):
-        model.replay_buffer.add(
-            *(column[start : start + copies] for column in columns), [{}] * copies
-        )
+def _imitation_weights(targets: ValueTargets, sharpness: float) -> np.ndarray:
+    """How much each transition's action deserves imitating, by its regret within its cell."""
+    cells, keys, action_values = targets.cells, targets.actions, targets.action_values
+    visits = np.bincount(cells)
+
+    def cell_mean(of: np.ndarray) -> np.ndarray:
+        return (np.bincount(cells, of) / np.maximum(visits, 1))[cells]
+
+    regret = np.maximum(targets.values - action_values, 0)
+    rounding = 1e-6 * np.abs(action_values).max() or 1.0
+    weights = np.exp(-sharpness * regret / (cell_mean(regret) + rounding))
+    # An action is no better for being replayed often, and a busy cell matters only a bit more.
+    moves = cells * (keys.max() + 1) + keys
+    _, move_of, repeats = np.unique(moves, return_inverse=True, return_counts=True)
+    weights /= repeats[move_of]
+    weights /= cell_mean(weights) * np.sqrt(visits[cells])
+    return weights / weights.sum()
