@@ -259,9 +259,14 @@ def _enlarged(table: sparse.csr_array, shape: tuple[int, int]) -> sparse.csr_arr
 def _moved(
     table: sparse.csr_array, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> sparse.csr_array:
-    """Put each row and column of a table in its place in a larger one."""
-    cells = table.tocoo(copy=False)
-    return sparse.csr_array((cells.data, (rows[cells.row], columns[cells.col])), shape)
+    """Put each row and column of a table in its place in a larger one.
+
+    Each change of format leaves the cells in order, in far less time than a sort.
+    """
+    cells = table.data, columns[table.indices], table.indptr
+    by_column = sparse.csr_array(cells, (table.shape[0], shape[1])).tocsc()
+    cells = by_column.data, rows[by_column.indices], by_column.indptr
+    return sparse.csc_array(cells, shape).tocsr()
 
 
 def _pack_table(table: sparse.csr_array) -> Arrays:
