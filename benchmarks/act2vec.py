@@ -1,6 +1,6 @@
 """actlang beside gensim, in one run. docs/benchmarks.md describes the method.
 
-Usage: python benchmarks/act2vec.py [--data FOLDER] [CASE ...]
+Usage: python benchmarks/act2vec.py [--data FOLDER] [--epochs N] [CASE ...]
 """
 
 import argparse
@@ -60,10 +60,18 @@ def run_gensim(corpus, workers, mode, **settings):
         seconds = time.perf_counter() - started
     labels = tuple(corpus.labels[int(key)] for key in model.wv.index_to_key)
     return seconds, actlang.Embedding(
-        labels, model.wv.vectors, factors=Factors(model.wv.vectors, model.syn1neg, labels, 0.0),
-        settings={"window": 2, "negatives": 5, "context": "actions", "given_state": False,
-                  "ngram": 1, "overlap": False},
-    )  # fmt: skip
+        labels,
+        model.wv.vectors,
+        factors=Factors(model.wv.vectors, model.syn1neg, labels, 0.0),
+        settings={
+            "window": 2,
+            "negatives": 5,
+            "context": "actions",
+            "given_state": False,
+            "ngram": 1,
+            "overlap": False,
+        },
+    )
 
 
 def fastest_mode(corpus, dim):
@@ -73,14 +81,15 @@ def fastest_mode(corpus, dim):
     return min(modes, key=lambda mode: run_gensim(part, *mode, vector_size=dim, epochs=1)[0])
 
 
-def run_actlang(corpus, dim):
-    """In a process of its own: the median seconds of three fits, and the peak memory in MiB."""
-    actlang.fit(corpus.select(range(20)), solver="sparse")  # Load the compiled loops.
+def run_actlang(corpus, dim, context, repeats):
+    """In a process of its own: the median seconds of some fits, and the peak memory in MiB."""
+    for solver in ("dense", "sparse"):  # Load the compiled loops.
+        actlang.fit(actlang.Corpus.from_episodes([range(20)] * 2**15), solver=solver)
     seconds = []
-    for _ in range(3):
+    for _ in range(repeats):
         embedding = None
         started = time.perf_counter()
-        embedding = actlang.fit(corpus, dim=dim, seed=SEED)
+        embedding = actlang.fit(corpus, dim=dim, context=context, seed=SEED)
         seconds.append(time.perf_counter() - started)
     status = Path("/proc/self/status")
     peak = int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) if status.exists() else np.nan
@@ -97,7 +106,8 @@ def purity(embedding, corpus, kinds):
     return np.mean([bool(kind[a] & kind[b]) for a, r in zip(asked, rows, strict=True) for b in r])
 
 
-def compare(name, corpus, kinds, dim, settings):
+def compare(name, corpus, kinds, dim, settings, epochs):
+    """`epochs`, if given, is how many of its epochs gensim runs. Its time is then scaled up."""
     order = np.random.default_rng(SEED).permutation(len(corpus))
     test, train = np.split(order, [int(HELD_OUT * len(order))])
     train, test = renumber(corpus.select(train)), corpus.select(test)
@@ -106,12 +116,22 @@ def compare(name, corpus, kinds, dim, settings):
         loss, share = actlang.loss(embedding, test), purity(embedding, train, kinds)
         print(f"| {name} | {who} | {seconds:.2f} s | {loss:.4f} | {share:.3f} |", flush=True)
 
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        seconds, peak, embedding = process.submit(run_actlang, train, dim).result()
-    show(f"actlang, {embedding.settings['solver']}, {peak:.0f} MiB", seconds, embedding)
+    for context, repeats in ((None, 3), ("actions", 1)):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            job = process.submit(run_actlang, train, dim, context, repeats)
+            seconds, peak, embedding = job.result()
+        how = "{context}, {solver}".format(**embedding.settings)
+        show(f"actlang, {how}, {peak:.0f} MiB", seconds, embedding)
+    if epochs == 0:
+        return
     mode = fastest_mode(train, dim)
     for setting in settings:
-        show(f"gensim {mode} {setting}", *run_gensim(train, *mode, vector_size=dim, **setting))
+        if epochs is None:
+            show(f"gensim {mode} {setting}", *run_gensim(train, *mode, vector_size=dim, **setting))
+        else:
+            seconds, _ = run_gensim(train, *mode, vector_size=dim, **setting | {"epochs": epochs})
+            seconds *= setting["epochs"] / epochs
+            print(f"| {name} | gensim {mode} {setting}, from {epochs} | {seconds:.2f} s | | |")
 
 
 def timed(command, repeats=1, **environment):
@@ -140,6 +160,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the real logs")
+    parser.add_argument("--epochs", type=int, help="time only this many of gensim's epochs")
     arguments = parser.parse_args()
     print("| Log | Tool | Time | Held-out loss | Purity |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
@@ -150,7 +171,7 @@ def main():
             if case in GENERATED:
                 events, actions, dim, epochs = GENERATED[case]
                 log = logs.generated(int(round(events / (1 - HELD_OUT), -2)), actions, SEED)
-                compare(case, *log, dim, [{"epochs": epochs}])
+                compare(case, *log, dim, [{"epochs": epochs}], arguments.epochs)
             elif case == "csv":
                 logs.write_csv(logs.generated(10**7, 550, SEED)[0], folder / "log.csv")
                 columns = ["session_id", "action", "timestamp"]
@@ -161,7 +182,7 @@ def main():
                 columns = ["case:concept:name", "concept:name", "time:timestamp"]
                 compare_processes(case, arguments.data / "logs/sepsis.csv", columns, folder, 5)
             else:
-                compare(case, *getattr(logs, case)(arguments.data), 32, SEVERAL)
+                compare(case, *getattr(logs, case)(arguments.data), 32, SEVERAL, arguments.epochs)
     print(f"| | actlang --help | {timed([*ACTLANG, '--help'], 5):.2f} s | | |")
 
 

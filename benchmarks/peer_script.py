@@ -10,9 +10,16 @@ import pandas as pd
 from gensim.models import Word2Vec
 
 SETTINGS = {
-    "sg": 1, "window": 2, "negative": 5, "sample": 0, "ns_exponent": 1, "shrink_windows": False,
-    "min_count": 1, "vector_size": 32, "epochs": 5,
-}  # fmt: skip
+    "sg": 1,
+    "window": 2,
+    "negative": 5,
+    "sample": 0,
+    "ns_exponent": 1,
+    "shrink_windows": False,
+    "min_count": 1,
+    "vector_size": 32,
+    "epochs": 5,
+}
 
 if __name__ == "__main__":
     log, output, episode, action, time, workers, mode = sys.argv[1:]

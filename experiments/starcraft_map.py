@@ -20,7 +20,8 @@ from actlang.files import atomic
 
 LOG = "sc2/commands.parquet"
 DROP = ["RightClick", ""]  # Two thirds of all commands, and those that have no name.
-DIM, WINDOW, SEED = 32, 2, 0
+SEED = 0
+ACT2VEC = {"context": "actions", "dim": 32, "window": 2, "seed": SEED}
 SHUFFLES = 5
 OWN_SHARE = 0.9  # A command belongs to the race that gives this share of it.
 KINDS = {
@@ -54,7 +55,7 @@ def kinds_of(races, race):
 def main():
     corpus = actlang.read(Path(sys.argv[1], LOG), drop=DROP)
     logs = [corpus, *(shuffle(corpus, seed) for seed in range(SHUFFLES))]
-    real, *controls = (actlang.fit(log, dim=DIM, window=WINDOW, seed=SEED) for log in logs)
+    real, *controls = (actlang.fit(log, **ACT2VEC) for log in logs)
     races = races_of(corpus)
     questions = {"Race": {label: race for label, race in races.items() if race != "shared"}}
     questions |= {f"Kind, within {r}": kinds_of(races, r) for r in ("Terran", "Protoss", "Zerg")}

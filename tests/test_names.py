@@ -22,6 +22,11 @@ def test_a_named_action_prints_its_title_and_is_found_by_title_or_id():
         films.similar("heta")
 
 
+def test_a_selection_keeps_titles_and_ids():
+    chosen = FILMS.with_names(TITLES).select(["2", "Heat", 3]).labels
+    assert (chosen, list(map(str, chosen))) == (("2", 1, 3), ["Ronin, The", "Heat", "3"])
+
+
 def test_titles_survive_a_save_and_a_copy_to_another_process(tmp_path):
     pairs = actlang.fit([["1", "2", "3", "1", "3", "2"]], ngram=2, names=TITLES)
     pairs.save(tmp_path / "model")

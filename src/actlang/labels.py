@@ -25,6 +25,12 @@ class Named:
     id: str | int
     name: str
 
+    def spelled_as(self, asked: Label) -> Label:
+        """Keep the title on another spelling of the id, such as 7 for "7", or on the id itself."""
+        if isinstance(asked, tuple) or id_text(asked) != str(self.id):
+            return named(self.id, self.name)
+        return named(asked, self.name)
+
     def __str__(self) -> str:
         return self.name
 

@@ -12,19 +12,39 @@ from actlang.cli import analysis, demo, logs, models, play, prediction, record, 
 from actlang.cli.output import printable
 from actlang.errors import InputError
 
-app = typer.Typer(
-    help="Learn what actions mean, from logs or from dynamics, and put that to work.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+COMMANDS = (
+    logs.inspect,
+    logs.count,
+    logs.fit,
+    models.similar,
+    *report.COMMANDS,
+    *analysis.COMMANDS,
+    *prediction.COMMANDS,
+    models.export,
+    train.train,
+    play.play,
+    record.record,
+    demo.demo,
 )
-for command in (
-    logs.inspect, logs.count, logs.fit, models.similar, *report.COMMANDS, *analysis.COMMANDS,
-    *prediction.COMMANDS, models.export, train.train, play.play, record.record, demo.demo,
-):  # fmt: skip
-    app.command()(command)
+
+
+def build_app(arguments: list[str]) -> typer.Typer:
+    """Build the command line. If the arguments name a command, the others need not be prepared."""
+    app = typer.Typer(
+        help="Learn what actions mean, from logs or from dynamics, and put that to work.",
+        callback=lambda: (
+            None
+        ),  # Without one, Typer would take a lone command for the whole program.
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    named = [command for command in COMMANDS if command.__name__ in arguments[:1]]
+    for command in named or COMMANDS:
+        app.command()(command)
+    return app
 
 
 def main() -> None:
@@ -36,7 +56,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        app(prog_name="actlang")
+        build_app(sys.argv[1:])(prog_name="actlang")
     except InputError as error:
         sys.exit(f"Error: {printable(str(error))}")
     except OSError as error:

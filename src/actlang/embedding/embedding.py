@@ -20,7 +20,7 @@ from actlang.embedding.factors import Factors
 from actlang.embedding.search import Neighbours, unit
 from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
 from actlang.files import PathLike
-from actlang.labels import Label, LabelIndex, as_labels, label_text, several
+from actlang.labels import Label, LabelIndex, Named, as_labels, label_text, several
 from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS, MAX_SEQUENCE
 from actlang.names import Names, pack_labels, unpack_labels, with_names
 
@@ -179,10 +179,13 @@ class Embedding:
         `missing` says what a label that is not here gets: an error, "zero" or the "mean" vector.
         """
         check_choice("missing", missing, ("raise", "zero", "mean"))
-        wanted = list(several(labels))
+        wanted = list(as_labels(labels))
         find = self.index.row if missing == "raise" else self.index.find
         rows = np.fromiter(map(find, wanted), np.int64)
         absent = rows < 0
+        for at, row in enumerate(rows.tolist()):
+            if row >= 0 and isinstance(own := self._labels[row], Named):
+                wanted[at] = own.spelled_as(wanted[at])
 
         def pick(values: np.ndarray, fill: np.ndarray | int = 0) -> np.ndarray:
             picked = values[rows]
