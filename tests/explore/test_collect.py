@@ -252,6 +252,13 @@ def test_demonstrations_bind_by_label_and_shape_the_order():
         actlang.collect(Line, steps=10, demonstrations=actlang.Corpus.from_episodes([["3"]]))
 
 
+def test_demonstrations_bind_by_name_in_a_vector_and_on_workers():
+    name, log = "actlang/Navigate-v0", actlang.Corpus.from_episodes([["left"] * 50])
+    for envs, workers in (gymnasium.make_vec(name, 4), 1), (name, 4):
+        corpus = actlang.collect(envs, workers=workers, steps=80, demonstrations=log)
+        assert [1] * 20 in list(corpus)
+
+
 def test_value_iteration_averages_a_move_and_takes_the_best():
     # From cell 0: action 0 ends with 0 or 4; action 1 leads to cell 1, which ends with 10.
     graph = Graph(np.array([0, 0, 0, 1]), np.array([0, 0, 1, 0]), np.array([-1, -1, 1, -1]), 2)

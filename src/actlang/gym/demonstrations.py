@@ -19,12 +19,13 @@ NAVIGATE = "actlang/Navigate-v0"
 ARROWS = {"up": "forward", "left": "left", "right": "right"}
 REPEAT_MILLISECONDS = (180, 90)
 """A held key acts again after the first, and then at intervals of the second."""
+REDRAW_MILLISECONDS = 200
 
 
 def demonstrate(
     make_env: MakeEnv = NAVIGATE, *, episodes: int = 10, slips: float = 0.05, seed: int = 0
 ) -> Corpus:
-    """Episodes of the environment's `scripted_action()`, with this share of random `slips`."""
+    """Play episodes by the environment's `scripted_action()`, with a share of random `slips`."""
     check_int("episodes", episodes, 1)
     check_float("slips", slips, 0, 0.5)
     random = np.random.default_rng(check_seed(seed))
@@ -92,7 +93,7 @@ def _presses(pygame: Any, env: gymnasium.Env, keys: list[str]) -> Generator[str,
             frame = np.asarray(env.render()).swapaxes(0, 1)
             screen.blit(pygame.surfarray.make_surface(frame), (0, 0))
             pygame.display.flip()
-            for event in [pygame.event.wait(200), *pygame.event.get()]:
+            for event in [pygame.event.wait(REDRAW_MILLISECONDS), *pygame.event.get()]:
                 key = event.key if event.type == pygame.KEYDOWN else None
                 if event.type == pygame.QUIT or key == pygame.K_ESCAPE:
                     return

@@ -28,6 +28,7 @@ def find_action_names(env: object) -> ActionNames:
         return ActionNames(env.action_namings, renumbered=True)
     if hasattr(env, "action_names"):
         return ActionNames([env.action_names])
-    if hasattr(env, "env") and not isinstance(env, gymnasium.ActionWrapper):
+    changes_actions = gymnasium.ActionWrapper | gymnasium.vector.VectorActionWrapper
+    if hasattr(env, "env") and not isinstance(env, changes_actions):
         return find_action_names(env.env)
     return ActionNames()

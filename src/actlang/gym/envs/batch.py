@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from actlang.errors import InputError, check_choice, check_int
+from actlang.labels import Label
 
 
 class Dynamics(ABC):
@@ -19,6 +20,7 @@ class Dynamics(ABC):
 
     observation_space: gymnasium.Space
     action_space: gymnasium.spaces.Discrete | gymnasium.spaces.MultiBinary
+    action_names: tuple[Label, ...] = ()
 
     @abstractmethod
     def reset(self, copies: np.ndarray, random: np.random.Generator) -> None:
@@ -55,6 +57,7 @@ class BatchEnv(gymnasium.Env):
         self.dynamics = self.dynamics_type(1, **options)
         self.observation_space = self.dynamics.observation_space
         self.action_space = self.dynamics.action_space
+        self.action_names = self.dynamics.action_names
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -89,6 +92,7 @@ class BatchVectorEnv(VectorEnv):
         self.dynamics = env.dynamics_type(num_envs, **options)
         self.single_observation_space = self.dynamics.observation_space
         self.single_action_space = self.dynamics.action_space
+        self.action_names = self.dynamics.action_names
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._steps = np.zeros(num_envs, int)

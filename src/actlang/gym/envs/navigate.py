@@ -41,6 +41,7 @@ class Navigate(Dynamics):
         check_int("goals", goals, 1, len(DIGITS))
         self.observation_space = spaces.Box(-1, 1, (RAYS + 3,))
         self.action_space = spaces.Discrete(len(MOVES))
+        self.action_names = MOVES
         self.walls = np.ones((size, cells, cells, 4), bool)
         """By x, y and the side, in the order of `NEIGHBOURS`."""
         self.goals = np.zeros((size, goals, 2), np.int64)
@@ -102,7 +103,6 @@ class NavigateEnv(BatchEnv):
     """The environment actlang/Navigate-v0."""
 
     dynamics_type = Navigate
-    action_names = MOVES
 
     def scripted_action(self) -> int:
         """Return what the scripted demonstrator, which sees the whole map, would do now."""

@@ -70,6 +70,7 @@ class Recommender(Dynamics):
         self.user = User(generated_sessions() if sessions is None else read(sessions))
         self.observation_space = spaces.Discrete(len(self.user.labels))
         self.action_space = spaces.Discrete(len(self.user.labels))
+        self.action_names = self.user.labels
         self.items = np.zeros(size, np.int64)
 
     def reset(self, copies: np.ndarray, random: np.random.Generator) -> None:
@@ -98,13 +99,9 @@ class Recommender(Dynamics):
 
 
 class RecommenderEnv(BatchEnv):
-    """actlang/Recommender-v0. `action_names` are the items, so embeddings bind to them by label."""
+    """The environment actlang/Recommender-v0. Its `action_names` are the items."""
 
     dynamics_type = Recommender
-
-    @property
-    def action_names(self) -> tuple[Any, ...]:
-        return self.dynamics.user.labels
 
 
 make_vector = partial(BatchVectorEnv, RecommenderEnv)

@@ -66,6 +66,7 @@ class SeekAvoid(Dynamics):
         self.pixels = check_int("pixels", pixels, 16, 1024)
         self.observation_space = spaces.Box(0, 255, (pixels, pixels, 3), np.uint8)
         self.action_space = spaces.Discrete(len(MOVES))
+        self.action_names = MOVES
         self.poses = np.zeros((size, 3))
         """x, y, and the heading, anticlockwise from the x axis."""
         self.present = np.ones((size, len(FRUIT)), bool)
@@ -93,7 +94,6 @@ class SeekAvoidEnv(BatchEnv):
     """The environment actlang/SeekAvoid-v0."""
 
     dynamics_type = SeekAvoid
-    action_names = MOVES
 
 
 make_vector = partial(BatchVectorEnv, SeekAvoidEnv)

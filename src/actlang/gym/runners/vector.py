@@ -23,7 +23,7 @@ from actlang.errors import InputError
 from actlang.gym.actions import Actions, is_discrete
 from actlang.gym.envs.batch import BatchVectorEnv
 from actlang.gym.masks import METHODS, Mask, make_reader, read_candidates, read_flags
-from actlang.gym.names import ActionNames
+from actlang.gym.names import ActionNames, find_action_names
 from actlang.gym.observations import MASK_KEY, has_mask
 from actlang.gym.runners.local import Outcome, State
 
@@ -60,7 +60,7 @@ class _BatchRunner(ABC):
             return ActionNames(self.attribute("action_namings"), renumbered=True)
         if self._has("action_names") and not self._changes_actions():
             return ActionNames([self.attribute("action_names")])
-        return ActionNames()
+        return find_action_names(self.env)
 
     def mask_source(self) -> str | None:
         return self._source
