@@ -22,7 +22,7 @@ SETTINGS = (
 
 @contextmanager
 def connect(threads: int | None = None) -> Iterator[Connection]:
-    """An in-memory database that downloads nothing and spills to a temporary folder."""
+    """Open an in-memory database that downloads nothing and spills to a temporary folder."""
     with (
         tempfile.TemporaryDirectory(prefix="actlang-") as spill,
         duckdb.connect(
@@ -40,8 +40,8 @@ def connect_later(threads: int | None) -> Iterator[Connect]:
         yield cache(lambda: stack.enter_context(connect(threads)))
 
 
-def beside(connection: Connection, **tables: object) -> Connection:
-    """A cursor that knows these Arrow tables by name. It leaves other queries running."""
+def cursor_with(connection: Connection, **tables: object) -> Connection:
+    """Return a cursor that knows these Arrow tables by name. It leaves other queries running."""
     cursor = connection.cursor().execute(SETTINGS)
     for name, table in tables.items():
         cursor.register(name, table)
@@ -49,16 +49,16 @@ def beside(connection: Connection, **tables: object) -> Connection:
 
 
 def literal(text: object) -> str:
-    """Text as an SQL string."""
+    """Quote text as an SQL string."""
     return "'" + str(text).replace("'", "''") + "'"
 
 
 def scratch_folder(connection: Connection) -> Path:
-    """A folder that is deleted when the connection closes."""
+    """Return a folder that is deleted when the connection closes."""
     return Path(scalar(connection, "SELECT current_setting('temp_directory')"))
 
 
 def scalar(connection: Connection, query: str) -> Any:
-    """The first value that a query returns, or None."""
+    """Return the first value of a query's result, or None."""
     rows = connection.execute(query).fetchall()
     return rows[0][0] if rows else None

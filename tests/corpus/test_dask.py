@@ -89,7 +89,7 @@ def test_an_experiments_seeds_run_on_the_cluster_and_resume(cluster, tmp_path):
     assert {pids[0], pids[2]} <= set(cluster.run(lambda: __import__("os").getpid()).values())
 
 
-@pytest.mark.parametrize("task", ["store_shares", "join_buckets", "_fold_portions"])
+@pytest.mark.parametrize("task", ["read_shares", "join_buckets", "_fold_portions"])
 def test_a_worker_that_is_killed_part_way_changes_nothing(cluster, log, task, tmp_path):
     """It dies just after it has finished a task, with the result unsent and its files written."""
 

@@ -25,10 +25,11 @@ def test_columns_with_one_value_an_episode_are_attributes(write):
         assert corpus.select([1, 0]).attributes["plan"].tolist() == [None, "free"]
 
 
-def test_a_column_that_varies_only_late_is_no_attribute(write):
-    rows = "".join(f"{n // 2},a,x,y\n" for n in range(3000))
-    corpus = read(write("log.csv", f"episode,action,early,late\n{rows}0,a,x,z\n"))
-    assert list(corpus.attributes) == ["early"]
+def test_a_stray_cell_costs_its_episode_an_attribute_and_many_cost_the_column(write):
+    rows = "".join(f"{n // 2},a,x,{n if n > 2500 else 0}\n" for n in range(3000))
+    corpus = read(write("log.csv", f"episode,action,stray,late\n{rows}0,a,y,0\n"))
+    assert {k: v.tolist() for k, v in corpus.attributes.items()} == {"stray": [None] + ["x"] * 1499}
+    assert "'stray' is left blank in 1 " in corpus.source["notes"][0]
 
 
 @pytest.mark.parametrize("gap", ["30min", "0.5 h", timedelta(minutes=30)])

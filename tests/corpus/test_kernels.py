@@ -1,4 +1,4 @@
-"""The reader's loops, both as Python and compiled."""
+"""The reader's loops, both as they run on small logs and compiled."""
 
 import numpy as np
 import pytest
@@ -15,6 +15,7 @@ CODES = st.lists(st.integers(0, 5), min_size=1).map(lambda codes: np.array(codes
 def _tier(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(later, "INTERPRETED_ITEMS", request.param)
+        patch.setattr(kernels, "COMPILED_FROM", request.param)
         yield
 
 
@@ -22,7 +23,8 @@ def _tier(request):
 def test_codes_are_counted_numbered_and_grouped(codes):
     order = list(dict.fromkeys(codes.tolist()))
     assert kernels.census(codes, 6)[0].tolist() == np.bincount(codes, minlength=6).tolist()
-    assert kernels.first_seen(codes, 6)[0].tolist() == order
+    used, places = kernels.renumbered(codes, 6)
+    assert (used.tolist(), used[places].tolist()) == (order, codes.tolist())
     used, offsets, rows = kernels.group(codes, np.arange(len(codes) + 1), 6)
     assert (used.tolist(), offsets[-1]) == (order, len(codes))
     assert rows.tolist() == sorted(range(len(codes)), key=lambda row: order.index(codes[row]))
@@ -47,9 +49,3 @@ def test_a_shuffle_makes_every_order_equally_likely():
     values = kernels.shuffled(np.arange(9000, dtype=np.int32) % 3, np.arange(0, 9001, 3), draws)
     counts = np.unique(values.reshape(-1, 3), axis=0, return_counts=True)[1]
     assert counts == pytest.approx([500] * 6, abs=75)
-
-
-def test_ranges_of_rows_are_copied():
-    rows = np.arange(8, dtype=np.float32).reshape(4, 2)
-    taken = kernels.take_ranges(rows, np.array([3, 2, 0]), np.array([1, 0, 2]))
-    assert taken.tolist() == [[6, 7], [0, 1], [2, 3]]

@@ -22,17 +22,18 @@ from actlang import Corpus, InputError, count, read, summarize, workers
 from actlang.act2vec import counting
 from actlang.analysis import usage
 from actlang.corpus import large
-from actlang.corpus._engine import gathering, pieces, scanning
+from actlang.corpus._engine import run, scan
+from actlang.corpus._engine.block import Block
 from actlang.corpus.large import LargeCorpus
 
 
 @contextmanager
 def pieces_of(rows):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scanning, "PIECE_ROWS", rows)
+        patch.setattr(scan, "BLOCK_ROWS", rows)
         patch.setattr(counting, "EVENTS_AT_ONCE", 4 * rows)
         patch.setattr(workers, "SMALLEST_TASK", 1)
-        for module in (large, gathering):
+        for module in (large, run):
             patch.setattr(module, "IN_MEMORY_EVENTS", 0)
         yield
 
@@ -58,14 +59,26 @@ def events(episodes=60, seed=0):
     random = np.random.default_rng(seed)
     lengths = random.integers(1, 40, episodes)
     episode = np.repeat(np.arange(episodes), lengths)
-    return pd.DataFrame({
-        "episode": episode,
-        "time": 10 + np.arange(len(episode)) - np.repeat(lengths.cumsum() - lengths, lengths),
-        "action": [f"a{n % 7}" for n in random.choice([0, 1, 1, 1, 2], len(episode)).cumsum()],
-        "state": random.choice(list("xyz"), len(episode)),
-        "reward": random.integers(3, size=len(episode)).astype(float),
-        "outcome": np.where(episode % 2, "won", "lost"),
-    })  # fmt: skip
+    return pd.DataFrame(
+        {
+            "episode": episode,
+            "time": 10 + np.arange(len(episode)) - np.repeat(lengths.cumsum() - lengths, lengths),
+            "action": [f"a{n % 7}" for n in random.choice([0, 1, 1, 1, 2], len(episode)).cumsum()],
+            "state": random.choice(list("xyz"), len(episode)),
+            "reward": random.integers(3, size=len(episode)).astype(float),
+            "outcome": np.where(episode % 2, "won", "lost"),
+        }
+    )
+
+
+def in_order(table):
+    """Each episode's actions by time. Ties stay as they are, unless the rows run newest first."""
+    changes = table.groupby("episode").time.diff()
+    newest_first = (changes < 0).sum() > 9 * (changes > 0).sum()
+    episodes = {episode: [] for episode in table.episode}
+    for row in table[:: -1 if newest_first else 1].sort_values("time", kind="stable").itertuples():
+        episodes[row.episode].append(row.action)
+    return episodes
 
 
 ROWS = st.lists(
@@ -77,15 +90,16 @@ ROWS = st.lists(
 
 @settings(max_examples=60)
 @given(
-    ROWS, st.sampled_from([None, "episode", "time", ["episode", "time"]]), st.integers(2, 12),
-    st.lists(st.integers(0, 40), max_size=3), st.sampled_from(["parquet", "parquet", "csv"]),
-)  # fmt: skip
+    ROWS,
+    st.sampled_from([None, "episode", "time", ["episode", "time"]]),
+    st.integers(2, 12),
+    st.lists(st.integers(0, 40), max_size=3),
+    st.sampled_from(["parquet", "parquet", "csv"]),
+)
 def test_any_order_and_any_cuts_give_a_stable_sort_within_episodes(rows, by, size, cuts, suffix):
     table = pd.DataFrame(rows, columns=["episode", "time", "action"])
     table = table.sort_values(by, kind="stable") if by else table
-    expected = {episode: [] for episode in table.episode}
-    for episode, _, action in sorted(table.values.tolist(), key=lambda row: row[1]):
-        expected[episode].append(action)
+    expected = in_order(table)
     whole = Corpus.from_episodes(expected.values())
     with tempfile.TemporaryDirectory() as folder, pieces_of(size):
         corpus = read(shards(folder, table, cuts, suffix))
@@ -131,13 +145,18 @@ def test_a_large_log_gives_the_same_embedding(tmp_path, options):
     assert dict(zip(found, found.frequencies, strict=True)) == dict(
         zip(expected, expected.frequencies, strict=True)
     )
-    assert options or np.array_equal(found.vectors, expected.vectors)
+    # N-grams are numbered in another order, which may turn the vectors but not change their angles.
+    vectors = found.vectors[[found.labels.index(label) for label in expected.labels]]
+    assert vectors @ vectors.T == pytest.approx(expected.vectors @ expected.vectors.T, abs=1e-2)
+    if "ngram" not in options:
+        assert np.array_equal(found.vectors, expected.vectors)
 
 
 @pytest.fixture
 def attempts(monkeypatch):
-    made, attempt = [], gathering._attempt
-    monkeypatch.setattr(gathering, "_attempt", lambda *a: made.append(a[1]) or attempt(*a))
+    """The assumptions of each pass that is made over a log."""
+    made, first_pass = [], run._first_pass
+    monkeypatch.setattr(run, "_first_pass", lambda *a: made.append(a[1]) or first_pass(*a))
     return made
 
 
@@ -146,7 +165,7 @@ def test_rows_in_order_are_read_once_and_overlapping_ones_twice(tmp_path, attemp
     assert list(read(shards(tmp_path, table, [3]))) == [list("abcdef")]
     later_first = table.assign(time=[7, 8, 9, 2, 3, 4])
     assert list(read(shards(tmp_path, later_first, [3]))) == [list("bdface")]
-    assert [attempt.all_times for attempt in attempts] == [False, True, False]
+    assert [attempt.outer_times for attempt in attempts] == [True, False, True]
 
 
 @pytest.mark.parametrize("returns", [False, True])
@@ -156,14 +175,14 @@ def test_counting_while_reading_starts_over_if_an_episode_returns(
     table = events(200).assign(action=lambda t: t.action.mask(t.index == 2000, "once"))
     table.loc[len(table)] = [100 if returns else 200, 99, "last", "x", 0, "lost"]
     log, saved = shards(tmp_path, table, [333, 700]), tmp_path / ".counts"
-    whole, kept, keep = read(log), [], pieces.keep
-    monkeypatch.setattr(pieces, "keep", lambda *a, **k: kept.append(a[1][0]) or keep(*a, **k))
+    whole, written, spilled = read(log), [], run.Spilled
+    monkeypatch.setattr(run, "Spilled", lambda *a: written.append(a[0]) or spilled(*a))
     with pieces_of(500):
         summary = json.loads(cli("count", log, "-o", saved, "--json", "--window", 3))["log"]
     assert summary == summarize(whole)
     assert cells(actlang.Counts.load(saved)) == cells(count(whole, window=3))
-    assert [attempt.digest is None for attempt in attempts[1:]] == [False] + [True] * returns
-    episodes = sum(len(table) for table in kept if "actions" in table.column_names)
+    assert [attempt.early is None for attempt in attempts[1:]] == [False] + [True] * returns
+    episodes = sum(len(block) for block in written if isinstance(block, Block))
     assert episodes > 200 if returns else episodes < 50
 
 
@@ -250,7 +269,7 @@ def test_a_large_corpus_does_all_that_a_corpus_does_up_to_a_limit(tmp_path, monk
     whole = read(events())
     assert list(corpus.select([3, 1])) == [whole[3], whole[1]]
     assert (
-        list(replace(corpus, rewards=None))
+        list(replace(corpus.load(), rewards=None))
         == list(pickle.loads(pickle.dumps(corpus)))
         == list(whole)
     )

@@ -116,9 +116,10 @@ def test_states_and_rewards_follow_their_events(write):
 
 
 @pytest.mark.parametrize("value", ["NaN", "inf", "n/a", ""])
-def test_an_unreadable_reward_matters_only_if_the_column_was_asked_for(write, value):
+def test_an_unreadable_reward_is_an_error_only_if_the_column_was_asked_for(write, value):
     log = write("log.csv", f"episode,action,reward\ne,a,1\ne,b,{value}\n")
-    assert (list(read(log)), read(log).rewards) == ([["a", "b"]], None)
+    corpus = read(log)
+    assert (corpus.rewards.tolist(), corpus.source["blank_rewards"]) == ([1, 0], 1)
     for options in ({"reward": "reward"}, {"state": ["reward", "reward"]}):
         with pytest.raises(InputError, match="data row 2"):
             read(log, **options)

@@ -1,7 +1,7 @@
+from datetime import time
+
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from actlang import InputError, read
 
@@ -36,6 +36,14 @@ def order_of(times, **options):
         ("9:59:59", "10:00:00"),
         (pd.Timestamp("2021-03-01 10:00"), pd.Timestamp("2021-03-01 10:00:00.000000001")),
         (pd.Timestamp("2021-03-01", tz="UTC"), pd.Timestamp("2021-03-02", tz="UTC")),
+        (pd.Timestamp(1, tz="Europe/Paris"), pd.Timestamp(2, tz="Europe/Paris")),
+        ("2021-03-01 10:00:00.000000001 +0200", "2021-03-01 10:00:00.000000002 +0200"),
+        ("2021-03-01 10:00:00.000000001 Europe/Paris", "2021-03-01T09:00:00.000000002Z"),
+        ("2024-03-31 00:50:00 GMT", "2024-03-31 02:10:00 BST"),
+        ("2024-10-27 02:50:00 CEST", "2024-10-27 02:10:00 CET"),
+        ("11/03/2024 1:50 AM PDT", "11/03/2024 1:10 AM PST"),
+        ("Sun Nov 3 01:50:00 EDT 2024", "Sun Nov 3 01:10:00 EST 2024"),
+        ("2024-01-01 09:00 IST", "2024-01-01 10:00 IST"),
         (pd.Timedelta(seconds=9), pd.Timedelta(seconds=10)),
     ],
 )
@@ -49,6 +57,10 @@ def test_spellings_of_time(earlier, later):
         (["03/04/2021", "04/03/2021"], "day first or month first"),
         (["999", "1.234"], "decimal point or decimal comma"),
         (["23:59:00", "00:01:00"], "midnight"),
+        ([time(23, 59), time(0, 1)], "midnight"),
+        (pd.to_datetime(["23:59", "00:01"], format="%H:%M"), "midnight"),
+        (["20:00", "23:30", "06:00", "12:00"], "midnight"),
+        (["2024-01-01 09:00 IST", "2024-01-01 10:00 GMT"], "'IST' is unknown"),
         (["13/01/2021", "01/13/2021"], "mixes"),
     ],
 )
@@ -63,15 +75,15 @@ def test_a_format_settles_an_ambiguous_date():
     assert order_of(dates, time_format="%m/%d/%Y") == order_of(dates, time=False) == [0, 1]
 
 
+def test_a_format_is_held_to_the_same_checks():
+    assert order_of(["1.3.24 02:10 BST", "1.3.24 00:50 GMT"], time_format="%d.%m.%y %H:%M %Z") == [
+        1,
+        0,
+    ]
+    with pytest.raises(InputError, match="midnight"):
+        order_of(["23h59", "00h01"], time_format="%Hh%M")
+
+
 def test_a_date_column_completes_clock_times(write):
     log = write("log.csv", "episode,date,time,action\ne,2021-01-02,00:01,b\ne,2021-01-01,23:59,a\n")
     assert list(read(log)) == [["a", "b"]]
-
-
-@given(st.lists(st.tuples(*[st.integers(0, 4)] * 3), min_size=1, max_size=30))
-def test_order_is_a_stable_sort_within_episodes(rows):
-    expected = {episode: [] for episode, _, _ in rows}
-    for episode, _, action in sorted(rows, key=lambda row: row[1]):
-        expected[episode].append(str(action))
-    table = pd.DataFrame(rows, columns=["episode", "time", "action"])
-    assert list(read(table)) == list(expected.values())

@@ -13,12 +13,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from actlang.corpus.kernels import census, running, take_ranges
+from actlang.corpus.kernels import census, offsets_of, ranges
 from actlang.corpus.sampling import Sampler
+from actlang.corpus.summary import merged_sources, summarize, summary_rows
 from actlang.corpus.survey import Survey
+from actlang.display import html_table
 from actlang.errors import InputError, check_int
 from actlang.labels import Label, as_label
 from actlang.limits import MAX_ACTIONS, SAMPLE_EVENTS
+from actlang.names import Names, with_names
 
 PER_EVENT = ("actions", "states", "next_states", "rewards", "terminated", "tied")
 PER_EPISODE = ("episode_ids", "start_times")
@@ -56,7 +59,7 @@ class Corpus:
     terminated: np.ndarray | None = None
     """Whether each event led to a terminal state, as opposed to a time limit or a next step."""
     tied: np.ndarray | None = None
-    """Whether each event has the time of the one before it, and nothing tells which came first."""
+    """Whether each event has the same time as the one before it. None if no event has."""
     source: Mapping[str, Any] = field(default_factory=dict)
     """How the corpus was made: files, columns, ordering, ties."""
     large: ClassVar[bool] = False
@@ -111,7 +114,8 @@ class Corpus:
         corpus = cls(labels=labels, actions=actions, offsets=offsets, attributes=texts)
         if rewards is not None:
             listed = [np.asarray(episode, np.float32) for episode in rewards]
-            check_rewards(offsets, np.cumsum([0, *(e.size * (e.ndim == 1) for e in listed)]))
+            if [episode.shape for episode in listed] != [(n,) for n in np.diff(offsets).tolist()]:
+                raise InputError("Each episode needs one reward for each action.")
             corpus = replace(corpus, rewards=np.concatenate(listed))
         if states is None:
             return corpus
@@ -151,7 +155,7 @@ class Corpus:
             )
 
     def transitions(self, *, terminal: bool = True) -> Corpus:
-        """The events whose outcome is known, with `next_states` filled in.
+        """Return the events whose outcome is known, with `next_states` filled in.
 
         A log without next states does not say where an episode's last action led. That event is
         left out, unless it has a reward and ended the task. Then its own state stands in for the
@@ -185,41 +189,41 @@ class Corpus:
         return terminated
 
     def keep_events(self, keep: np.ndarray) -> Corpus:
-        """The events where the boolean array `keep` is true. Labels and episodes all stay."""
-        offsets = running(keep)[self.offsets]
+        """Return the events where the boolean array `keep` is true. Labels and episodes stay."""
+        offsets = offsets_of(keep)[self.offsets]
         kept: dict[str, Any] = {name: values[keep] for name, values in self._per_event().items()}
         if self.tied is not None:  # An event is no longer tied if those before it have gone.
             kept["tied"] = np.diff(np.cumsum(~self.tied)[keep], prepend=0) == 0
         return replace(self.load(), offsets=offsets, **kept)
 
     def select(self, episodes: Sequence[int] | np.ndarray) -> Corpus:
-        """The episodes at the given positions, with the same labels and codes."""
+        """Return the episodes at the given positions, with the same labels and codes."""
         picked = np.arange(len(self))[np.asarray(episodes) if len(episodes) else slice(0)]
         return self._stretches(picked, self.offsets[picked], self.lengths[picked])
 
     def sample(self, events: int = SAMPLE_EVENTS, *, seed: int = 0) -> Corpus:
-        """Random episodes with about this many events in all, in the log's order."""
+        """Return random episodes with about this many events in all, in the log's order."""
         rows, starts, lengths = Sampler(events, self.events, seed).pick(self.offsets)
         return self._stretches(rows, starts, lengths)
 
     def load(self) -> Corpus:
-        """All episodes in memory, which is where they already are unless the corpus is `large`."""
+        """Return all episodes in memory, where they already are unless the corpus is `large`."""
         return self
 
     def parts(self) -> Iterator[Corpus]:
-        """Every episode once, in corpora that fit in memory and have the same `labels`."""
+        """Yield every episode once, in corpora that fit in memory and have the same `labels`."""
         yield self
 
     def head(self) -> Corpus:
-        """Some or all of the first episodes, in memory."""
+        """Return some or all of the first episodes, in memory."""
         return self
 
     def survey(self) -> Survey:
-        """Frequencies, repeats and lengths."""
+        """Return the frequencies of the actions, the repeats and the lengths of the episodes."""
         return Survey.of(self.actions, self.offsets, self.frequencies())
 
     def portions(self, fields: Sequence[str], events: int) -> list[Portion]:
-        """Every episode once, with only the given `fields`, in tasks of up to `events`."""
+        """Return every episode once, with only the given `fields`, in tasks of up to `events`."""
         marks = np.searchsorted(self.offsets, np.arange(0, self.events, max(events // 4, 1)))
         bounds = [*np.union1d(0, marks[marks < len(self)]).tolist(), len(self)]
         found: list[Portion] = []
@@ -232,22 +236,28 @@ class Corpus:
             found.append((int(some.stop - some.start), load))
         return found
 
-    def digested(self) -> Any:
-        """What `read` made, for its caller, of the episodes that `portions` lacks; else None."""
-        return None
-
     def working_folders(self) -> list[Path | None]:
-        """Those that a process must see to run the `portions`."""
+        """Return the folders that a process must see to run the `portions`."""
         return []
 
     def episode_id(self, episode: int) -> str:
-        """What the log calls the episode at a position; the position, if it has no ids."""
+        """Return what the log calls the episode at a position; the position, if it has no ids."""
         return str(episode if self.episode_ids is None else self.episode_ids[episode])
 
     def with_source(self, notes: Mapping[str, Any]) -> Corpus:
-        """The same episodes, with more in `source`."""
+        """Return the same episodes, with more in `source`."""
         changed = copy.copy(self)
-        object.__setattr__(changed, "source", {**self.source, **notes})
+        object.__setattr__(changed, "source", merged_sources(self.source, notes))
+        return changed
+
+    def with_names(self, names: Names) -> Corpus:
+        """Return the same episodes, with titles for the actions; see `actlang.names`."""
+        return replace(self, labels=with_names(self.labels, names))
+
+    def with_frequencies(self, frequencies: np.ndarray) -> Corpus:
+        """Return the same episodes, and spare them counting the actions that the caller has."""
+        changed = copy.copy(self)
+        vars(changed)["_frequencies"] = frequencies
         return changed
 
     @cached_property
@@ -261,12 +271,11 @@ class Corpus:
         return {name: value for name in PER_EPISODE if (value := getattr(self, name)) is not None}
 
     def _stretches(self, episodes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Corpus:
-        taken: dict[str, Any] = {
-            name: take_ranges(values, starts, lengths) for name, values in self._per_event().items()
-        }
+        events = ranges(starts, lengths)
+        taken: dict[str, Any] = {name: values[events] for name, values in self._per_event().items()}
         taken |= {name: values[episodes] for name, values in self._per_episode().items()}
         attributes = {name: values[episodes] for name, values in self.attributes.items()}
-        offsets = running(lengths)
+        offsets = offsets_of(lengths)
         return replace(self.load(), offsets=offsets, attributes=attributes, **taken)
 
     def __len__(self) -> int:
@@ -286,22 +295,13 @@ class Corpus:
         return f"{type(self).__name__}({sizes})"
 
     def _repr_html_(self) -> str | None:
-        from actlang.corpus.summary import summarize, summary_rows
-        from actlang.display import html_table
-
         if not self.discrete or not self.events:
             return None
         return html_table(repr(self), summary_rows(summarize(self)).items())
 
 
-def check_rewards(offsets: np.ndarray, bounds: np.ndarray) -> None:
-    """Refuse lists of rewards, between `bounds`, that do not match the episodes."""
-    if not np.array_equal(bounds, offsets):
-        raise InputError("Each episode needs one reward for each action.")
-
-
 def state_rows(offsets: np.ndarray, bounds: np.ndarray) -> dict[str, np.ndarray | slice]:
-    """Where the events' "states" and "next_states" are, in lists of states between `bounds`."""
+    """Find the events' "states" and "next_states" in lists of states between `bounds`."""
     if np.array_equal(bounds, offsets):
         return {"states": slice(None)}
     lengths = np.diff(offsets)
@@ -314,7 +314,7 @@ def state_rows(offsets: np.ndarray, bounds: np.ndarray) -> dict[str, np.ndarray 
 def _encode(
     episodes: Iterable[Iterable[Any]], what: str
 ) -> tuple[tuple[Label, ...], np.ndarray, np.ndarray]:
-    """Labels, values and offsets of a sequence of sequences."""
+    """Return the labels, values and offsets of a sequence of sequences."""
     offsets = [0]
 
     def listed() -> Iterator[Sequence[Any]]:

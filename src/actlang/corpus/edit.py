@@ -4,28 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from actlang.corpus.corpus import Corpus
-from actlang.corpus.kernels import first_seen, shuffled
+from actlang.corpus.corpus import PER_EPISODE, PER_EVENT, Corpus
+from actlang.corpus.kernels import offsets_of, renumbered, shuffled
+from actlang.corpus.summary import merged_sources
 from actlang.corpus.survey import repeats
 from actlang.errors import InputError, check_seed
-from actlang.labels import LabelIndex, merge_labels
+from actlang.labels import LabelIndex, id_text, merge_labels
+
+ENOUGH_TIES = 20
+SORTED_SHARE = 0.99
+"""Ties are sorted by action if this share of them is in order."""
 
 
 def renumber(corpus: Corpus) -> Corpus:
     """Keep the labels in use, in order of first appearance."""
     if not corpus.discrete:
         return corpus
-    used, codes = first_seen(corpus.actions, len(corpus.labels))
+    used, codes = renumbered(corpus.actions, len(corpus.labels))
     labels = tuple(corpus.labels[code] for code in used.tolist())
-    return replace(corpus, labels=labels, actions=codes[corpus.actions])
+    return replace(corpus.load(), labels=labels, actions=codes)
 
 
 def chances(frequencies: np.ndarray, min_count: int, subsample: float) -> np.ndarray:
-    """How likely each action is to stay: none under `min_count`, and else as in word2vec."""
+    """Return each action's chance to stay: none under `min_count`, and else as in word2vec."""
     chance = (frequencies >= min_count).astype(float)
     if not chance.any():
         raise InputError(f"No action occurs min_count={min_count} times.")
@@ -78,9 +84,9 @@ def without_empty(corpus: Corpus) -> Corpus:
 
 
 def shuffle(corpus: Corpus, seed: int = 0) -> Corpus:
-    """The control for order: each episode's own actions at random. States stay where they were."""
+    """Put each episode's actions in a random order, as a control. States stay where they were."""
     draws = np.random.default_rng(check_seed(seed)).random(corpus.events)
-    return replace(corpus, actions=shuffled(corpus.actions, corpus.offsets, draws))
+    return replace(corpus.load(), actions=shuffled(corpus.actions, corpus.offsets, draws))
 
 
 def shuffle_ties(corpus: Corpus, seed: int = 0) -> Corpus:
@@ -92,47 +98,57 @@ def shuffle_ties(corpus: Corpus, seed: int = 0) -> Corpus:
     return replace(corpus.load(), actions=shuffled(corpus.actions, moments, draws))
 
 
+def ties_follow_names(corpus: Corpus) -> bool:
+    """Whether the actions that share a time stand in the order of their names, up or down."""
+    if corpus.tied is None or not corpus.discrete:
+        return False
+    later = np.flatnonzero(corpus.tied & ~repeats(corpus.actions, corpus.offsets))
+    if len(later) < ENOUGH_TIES:
+        return False
+    used, codes = renumbered(corpus.actions[np.r_[later - 1, later]], len(corpus.labels))
+    names = [id_text(corpus.labels[code]) for code in used.tolist()]
+    as_numbers = [name.zfill(20) if name.isdigit() else name for name in names]
+    for spellings in (names, list(map(str.casefold, names)), as_numbers):
+        ranks = np.argsort(sorted(range(len(names)), key=spellings.__getitem__))[codes]
+        rising = np.mean(ranks[: len(later)] < ranks[len(later) :])
+        if max(rising, 1 - rising) >= SORTED_SHARE:
+            return True
+    return False
+
+
 def concatenate(corpora: Sequence[Corpus]) -> Corpus:
-    """The episodes of each in turn. States and rewards stay if all have them."""
+    """Return the episodes of each corpus in turn. States, rewards and ids stay if all have them."""
     if len(corpora) == 1:
         return corpora[0]
-    labels, action_codes = merge_labels(corpus.labels for corpus in corpora)
-    state_labels, state_codes = merge_labels(corpus.state_labels for corpus in corpora)
-
-    def joined(name: str, codes: Iterable[np.ndarray] | None = None) -> Any:
-        parts = [getattr(corpus, name) for corpus in corpora]
-        if any(part is None for part in parts):
-            return None
-        if len({part.shape[1:] for part in parts}) > 1:
+    found: dict[str, Any] = {}
+    for name in (*PER_EVENT, *PER_EPISODE):
+        arrays = [getattr(corpus, name) for corpus in corpora]
+        if name == "tied" and any(array is not None for array in arrays):
+            arrays = [np.zeros(c.events, bool) if c.tied is None else c.tied for c in corpora]
+        if any(array is None for array in arrays):
+            continue
+        if len({array.shape[1:] for array in arrays}) > 1:
             raise InputError(f"The logs hold {name} of different kinds or widths.")
-        if codes is not None and parts[0].ndim == 1:
-            parts = [new[part] for new, part in zip(codes, parts, strict=True)]
-        return np.concatenate(parts)
-
+        if name == "start_times" and len({array.dtype.kind == "M" for array in arrays}) > 1:
+            continue  # Dates and plain numbers cannot be compared.
+        if name.endswith(("actions", "states")) and arrays[0].ndim == 1:
+            field = "labels" if name == "actions" else "state_labels"
+            each = [getattr(corpus, field) for corpus in corpora]
+            found[field] = each[0]
+            if any(labels is not each[0] for labels in each):
+                found[field], tables = merge_labels(each)
+                arrays = [table[codes] for table, codes in zip(tables, arrays, strict=True)]
+        found[name] = np.concatenate(arrays)
     names = dict.fromkeys(name for corpus in corpora for name in corpus.attributes)
     attributes = {
         name: np.concatenate([c.attributes.get(name, np.full(len(c), None)) for c in corpora])
         for name in names
     }
-    source = dict(corpora[0].source)
-    for corpus in corpora[1:]:
-        for name in corpus.source.keys() & {"empty", "skipped", "ties", "moved"}:
-            source[name] = source.get(name, 0) + corpus.source[name]
-        if "left_out" in corpus.source:
-            source["left_out"] = source.get("left_out", {}) | corpus.source["left_out"]
-    states = joined("states", state_codes)
+    sources = [corpus.source for corpus in corpora]
     return Corpus(
-        labels=labels,
-        actions=joined("actions", action_codes),
-        offsets=np.concatenate([[0], *(corpus.lengths for corpus in corpora)]).cumsum(),
-        episode_ids=joined("episode_ids"),
-        start_times=joined("start_times"),
-        tied=joined("tied"),
+        labels=found.pop("labels", ()),
+        offsets=offsets_of(np.concatenate([corpus.lengths for corpus in corpora])),
         attributes=attributes,
-        state_labels=() if states is None else state_labels,
-        states=states,
-        next_states=joined("next_states", state_codes),
-        rewards=joined("rewards"),
-        terminated=joined("terminated"),
-        source=source,
+        source=reduce(partial(merged_sources, replace=False), sources),
+        **found,
     )

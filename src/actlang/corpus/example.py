@@ -21,7 +21,7 @@ STAGES = {
     "pay": (["pay by card", "pay by wallet", "pay by invoice"], {"leave": 8, "help": 2}),
     "help": (["open chat", "read FAQ", "call support"], {"help": 3, "deliver": 1, "leave": 6}),
     "leave": (["close tab", "sign out"], {}),
-}  # fmt: skip
+}
 
 
 def write_shop_log(path: PathLike, *, visits: int = 3000, seed: int = 0) -> None:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.summary import summarize
+from actlang.corpus.summary import Log, merged_sources, summarize
 from actlang.workers import Scheduler, Workers, workers_of
+
+if TYPE_CHECKING:
+    from actlang.corpus._engine.store import Store
 
 Total = TypeVar("Total")
 
@@ -22,7 +25,7 @@ class Folded(Generic[Total]):
     """The result of `fold`."""
 
     total: Total | None
-    _log: Corpus
+    _log: Log
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -66,32 +69,44 @@ def fold(
         threads, scheduler, options: As for `read`.
     """
     with workers_of(scheduler, threads) as workers:
+        log: Corpus | Store
         if isinstance(source, Corpus) and not options:
             log = source
         else:
-            log = _read(source, options, workers, partial(_early, function) if early else None)
+            log = _read(source, options, workers, function if early else None, add)
         workers.require_access(*log.working_folders())
         sizes, loads = zip(*log.portions(fields, events), strict=True)
         task = partial(_fold_portions, function, add)
         results = workers.map(task, list(enumerate(loads)), sizes, title)
-        return Folded(add(itertools.chain(results, [log.digested()])), log)
+        done = [] if isinstance(log, Corpus) else log.early
+        return Folded(add(itertools.chain(results, done)), log)
 
 
-def _early(function: Callable[[Corpus, int], Total], corpus: Corpus) -> Total:
-    return function(corpus, 0)
-
-
-def _read(source: Any, keywords: dict[str, Any], workers: Workers, digest: Any) -> Corpus:
+def _read(
+    source: Any,
+    keywords: dict[str, Any],
+    workers: Workers,
+    early: Callable[[Corpus, int], Total | None] | None,
+    add: Callable[[Iterable[Total | None]], Total | None],
+) -> Corpus | Store:
+    """Read a log. If some of its episodes went to `early`, return the store of the others."""
+    from actlang.corpus._engine import run
+    from actlang.corpus.large import corpus_in
     from actlang.corpus.read import finish, open_log
     from actlang.corpus.schema.columns import Options
-    from actlang.corpus.tables import read_tables
 
     options = Options(**keywords)
     with open_log(source, options, workers) as log:
-        if digest is None or log.corpora or options.edits:
+        if early is None or log.corpora or not log.tables or options.edits:
             return finish(log, options, workers)
-        found = read_tables(log.connection, log.tables, options, workers, digest)
-        return found.with_source(log.notes)
+        first_use = run.Early(partial(_with_number_zero, early), add)
+        store = run.read(log.connection, log.tables, options, workers, first_use)
+    store = replace(store, source=merged_sources(store.source, log.notes))
+    return store if store.early else corpus_in(store)
+
+
+def _with_number_zero(function: Callable[[Corpus, int], Total], corpus: Corpus) -> Total:
+    return function(corpus, 0)
 
 
 def _fold_portions(

@@ -6,12 +6,39 @@ import numpy as np
 
 from actlang.later import later_kernel
 
+COMPILED_FROM = 2**19
+"""With fewer values than this, NumPy has finished before Numba has started."""
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Return where stretches of these lengths start when laid end to end, and where they end."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return range(start, start + length) for each start and length, end to end.
+
+    >>> ranges(np.array([5, 0]), np.array([2, 3])).tolist()
+    [5, 6, 0, 1, 2]
+    """
+    offsets = offsets_of(lengths)
+    positions = np.repeat(starts - offsets[:-1], lengths)
+    positions += np.arange(offsets[-1])
+    return positions
+
+
+def recode(codes: np.ndarray, table: np.ndarray, result: np.ndarray) -> bool:
+    """Write table[codes] to `result`. Return False if a code lies outside the table."""
+    if len(codes) == 0 or len(table) == 0:
+        return len(codes) == 0
+    if len(codes) >= COMPILED_FROM:
+        return bool(_recode(codes, table, result))
+    result[:] = table.take(codes, mode="clip")
+    return bool(codes.min() >= 0 and codes.max() < len(table))
+
 
 @later_kernel
-def recode(codes: np.ndarray, table: np.ndarray, result: np.ndarray) -> bool:
-    """Look up each code in `table`. False if one lies outside it."""
-    if len(table) == 0:
-        return len(codes) == 0
+def _recode(codes: np.ndarray, table: np.ndarray, result: np.ndarray) -> bool:
     last, highest = np.uint32(len(table) - 1), np.uint32(0)
     for at in range(len(codes)):
         code = np.uint32(codes[at])
@@ -20,39 +47,18 @@ def recode(codes: np.ndarray, table: np.ndarray, result: np.ndarray) -> bool:
     return bool(highest <= last)
 
 
-def running(lengths: np.ndarray) -> np.ndarray:
-    """The offsets of stretches that have these lengths."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def take_ranges(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """values[start : start + length] for each of them, end to end.
-
-    >>> take_ranges(np.arange(9), np.array([5, 0]), np.array([2, 3])).tolist()
-    [5, 6, 0, 1, 2]
-    """
-    width = values[:1].nbytes
-    whole = np.ascontiguousarray(values).ravel().view(np.uint8)
-    whole.setflags(write=False)  # One type of argument, so that the loop is compiled once.
-    taken = _copy(whole, starts.astype(np.int64) * width, lengths.astype(np.int64) * width)
-    return np.asarray(taken.view(values.dtype).reshape(lengths.sum(), *values.shape[1:]))
-
-
-@later_kernel
-def _copy(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    result, done = np.empty(lengths.sum(), values.dtype), 0
-    for at in range(len(starts)):
-        source, target = values[starts[at] :], result[done:]
-        for step in range(lengths[at]):
-            target[step] = source[step]
-        done += lengths[at]
-    return result
-
-
-@later_kernel
 def census(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """How often each code below `size` occurs, and where it first does (else past the end)."""
-    counts, firsts = np.zeros(size, np.int64), np.full(size, len(codes))
+    """Return how often each code below `size` occurs, and where it first does (or len(codes))."""
+    firsts = np.full(size, len(codes))
+    if len(codes) >= COMPILED_FROM:
+        return _census(codes, firsts), firsts
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    return np.bincount(codes, minlength=size), firsts
+
+
+@later_kernel
+def _census(codes: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    counts = np.zeros(len(firsts), np.int64)
     for at in range(len(codes)):
         counts[np.uint32(codes[at])] += 1
     missing, at = np.count_nonzero(counts), 0
@@ -61,38 +67,42 @@ def census(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
             firsts[codes[at]] = at
             missing -= 1
         at += 1
-    return counts, firsts
+    return counts
 
 
-def first_seen(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The codes that occur, in order of first appearance, and each one's place among those."""
+def renumbered(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Number the codes in order of first appearance. Return the old numbers and the new codes.
+
+    >>> [part.tolist() for part in renumbered(np.array([4, 2, 4]), 5)]
+    [[4, 2], [0, 1, 0]]
+    """
     counts, firsts = census(codes, size)
     used = np.argsort(firsts)[: np.count_nonzero(counts)]
-    places = np.zeros(size, np.int32)
+    places, result = np.zeros(size, np.int32), np.empty_like(codes)
     places[used] = np.arange(len(used))
-    return used, places
+    recode(codes, places, result)
+    return used, result
 
 
-@later_kernel
-def shuffled(values: np.ndarray, offsets: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Each stretch between `offsets` in a random order, from a uniform draw for each value."""
-    result = values.copy()
-    for stretch in range(len(offsets) - 1):
-        start = offsets[stretch]
-        for at in range(start + 1, offsets[stretch + 1]):
-            other = start + int(draws[at] * (at - start + 1))
-            result[at], result[other] = result[other], result[at]
-    return result
-
-
-@later_kernel
 def group(
     codes: np.ndarray, starts: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Bring the rows of each code below `size` together. Rows starts[i]:starts[i+1] have codes[i].
 
-    Returns the codes in order of first appearance, their offsets, and the rows in that order.
+    Return the codes in order of first appearance, their offsets, and the rows in that order.
     """
+    if starts[-1] >= COMPILED_FROM:
+        used, offsets, order = _group(codes.astype(np.int32, copy=False), starts, size)
+        return used, offsets, order
+    used, places = renumbered(codes, size)
+    places = places.repeat(np.diff(starts))
+    return used, offsets_of(np.bincount(places)), np.argsort(places, kind="stable")
+
+
+@later_kernel
+def _group(
+    codes: np.ndarray, starts: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     used, places = np.empty(size, np.int32), np.zeros(size, np.int64)
     found = 0
     for run, code in enumerate(codes):
@@ -113,8 +123,20 @@ def group(
 
 
 @later_kernel
+def shuffled(values: np.ndarray, offsets: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """Put each stretch between `offsets` in a random order, given a uniform draw for each value."""
+    result = values.copy()
+    for stretch in range(len(offsets) - 1):
+        start = offsets[stretch]
+        for at in range(start + 1, offsets[stretch + 1]):
+            other = start + int(draws[at] * (at - start + 1))
+            result[at], result[other] = result[other], result[at]
+    return result
+
+
+@later_kernel
 def fingerprints(text: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """64 bits for each stretch of bytes, alike in every process: FNV-1a, with its bits mixed."""
+    """Hash each stretch of bytes to 64 bits, alike in every process: FNV-1a, then mixed."""
     result = np.empty(len(offsets) - 1, np.uint64)
     for at in range(len(result)):
         value = np.uint64(0xCBF29CE484222325)

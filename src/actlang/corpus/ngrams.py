@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.kernels import running
+from actlang.corpus.kernels import offsets_of
 from actlang.errors import InputError, check_int
 from actlang.limits import MAX_SEQUENCE
 
 
 def ngrams(corpus: Corpus, k: int, *, overlap: bool = False) -> Corpus:
-    """A corpus whose labels are tuples of `k` actions, one starting at every position.
+    """Return a corpus whose labels are tuples of `k` actions, one starting at every position.
 
     Neighbours that share actions look related even in a random log. So each episode becomes `k`
     episodes, one for each way to cut it into whole sequences, unless `overlap` is set.
@@ -26,7 +26,7 @@ def ngrams(corpus: Corpus, k: int, *, overlap: bool = False) -> Corpus:
     stride = 1 if overlap else k
     firsts = (corpus.offsets[:-1, None] + np.arange(stride)).ravel()
     lengths = np.maximum((np.repeat(corpus.offsets[1:], stride) - k - firsts) // stride + 1, 0)
-    offsets = running(lengths)
+    offsets = offsets_of(lengths)
     if offsets[-1] == 0:
         raise too_short(k)
     starts = np.repeat(firsts - stride * offsets[:-1], lengths) + stride * np.arange(offsets[-1])
@@ -61,12 +61,12 @@ def has_ngrams(corpus: Corpus, k: int) -> bool:
 
 
 def too_short(k: int) -> InputError:
-    """The error for a log without a sequence of `k` actions."""
+    """Return the error for a log without a sequence of `k` actions."""
     return InputError(f"No episode has the {k} actions that ngram={k} needs.")
 
 
 def compress(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct non-negative keys, and each key's rank. Small keys need no sort."""
+    """Return the distinct non-negative keys, and each key's rank. Small keys need no sort."""
     if keys.size == 0 or keys.max() > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
     present = np.bincount(keys) > 0

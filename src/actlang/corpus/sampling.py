@@ -23,7 +23,7 @@ class Sampler:
         self._random = np.random.default_rng(check_seed(seed))
 
     def pick(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The episodes taken, and the first event and the length of what is taken of each."""
+        """Return the episodes taken, and the first event and length of what is taken of each."""
         lengths = np.diff(offsets)
         draws, long = self._random.random(len(lengths)), lengths > self._longest
         rows = np.flatnonzero(long | (draws < self._share))

@@ -21,19 +21,26 @@ class Survey:
     """Enough to describe a log without its events."""
 
     frequencies: np.ndarray
+    """How often each action was taken."""
     repeats: int
+    """How many events have the action of the one before."""
     lengths: Counter[int]
     """How many episodes have each length."""
 
     @classmethod
     def of(cls, actions: np.ndarray, offsets: np.ndarray, frequencies: np.ndarray) -> Survey:
-        """The survey of episodes in memory."""
+        """Survey episodes that are in memory."""
         lengths, episodes = np.unique(np.diff(offsets), return_counts=True)
         by_length = Counter(dict(zip(lengths.tolist(), episodes.tolist(), strict=True)))
         return cls(frequencies, int(np.count_nonzero(repeats(actions, offsets))), by_length)
 
+    @property
+    def events(self) -> int:
+        """The number of actions taken in all episodes."""
+        return sum(length * episodes for length, episodes in self.lengths.items())
+
     def median_length(self) -> float:
-        """Of the episodes."""
+        """Return the median number of events in an episode."""
         lengths, episodes = np.array(sorted(self.lengths.items())).T
         middle = [(episodes.sum() - 1) // 2, episodes.sum() // 2]
         return float(lengths[np.searchsorted(episodes.cumsum(), middle, side="right")].mean())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.kernels import running
+from actlang.corpus.kernels import offsets_of
 from actlang.display import Rows
 from actlang.labels import Label
 from actlang.prediction.model import Model
@@ -134,7 +134,7 @@ def _diagnose(model: Model, codes: np.ndarray, step: int) -> Fault:
     repairs = [Repair(Fault("unexpected", at), near, LEAST_GAIN)]
     repairs += _repairs(model, near, at, absent[:TRIED])
 
-    offsets = running(np.array([len(repair.codes) for repair in repairs]))
+    offsets = offsets_of(np.array([len(repair.codes) for repair in repairs]))
     joined = np.concatenate([repair.codes for repair in repairs], dtype=np.int32)
     starts = np.repeat(offsets[:-1], np.diff(offsets))
     judged = np.flatnonzero(np.arange(len(joined)) - starts >= at - BEFORE)

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from actlang.corpus.kernels import running
+from actlang.corpus.kernels import offsets_of
 from actlang.labels import Label, label_text
 
 BATCH_STEPS = 2**17
@@ -82,7 +82,7 @@ class Episodes(NamedTuple):
             sizes = np.diff(blocks[first : stop + 1])
             positions = np.arange(blocks[first], blocks[stop])
             starts = np.repeat(self.offsets[episodes[first:stop]], sizes)
-            yield Steps(self.codes, starts, positions, running(sizes))
+            yield Steps(self.codes, starts, positions, offsets_of(sizes))
 
 
 class Steps(NamedTuple):
@@ -110,10 +110,10 @@ class Steps(NamedTuple):
         starts = np.concatenate([steps.starts for steps in batches])
         positions = np.concatenate([steps.positions for steps in batches])
         sizes = np.concatenate([np.diff(steps.blocks) for steps in batches])
-        return cls(batches[0].codes, starts, positions, running(sizes))
+        return cls(batches[0].codes, starts, positions, offsets_of(sizes))
 
     def select(self, chosen: np.ndarray) -> Steps:
         """Keep the blocks at which the boolean array `chosen` is true."""
         sizes = np.diff(self.blocks)
         kept = np.repeat(chosen, sizes)
-        return Steps(self.codes, self.starts[kept], self.positions[kept], running(sizes[chosen]))
+        return Steps(self.codes, self.starts[kept], self.positions[kept], offsets_of(sizes[chosen]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from actlang.corpus.kernels import running
+from actlang.corpus.kernels import offsets_of
 from actlang.jit import kernel
 from actlang.prediction.contexts import context_hashes
 from actlang.prediction.steps import Steps
@@ -35,11 +35,11 @@ class Table:
 
     def __init__(self, cells: np.ndarray, counts: np.ndarray) -> None:
         self.cells = cells
-        self.cumulative = running(counts)
+        self.cumulative = offsets_of(counts)
         # Hashes are spread evenly, so their first bits tell nearly where a row is.
         bits = max(len(cells).bit_length() - 1, 1)
         self._shift = 63 - bits
-        self._directory = running(np.bincount(cells >> self._shift, minlength=2**bits))
+        self._directory = offsets_of(np.bincount(cells >> self._shift, minlength=2**bits))
 
     @classmethod
     def count(cls, batches: Iterable[Steps]) -> Table:

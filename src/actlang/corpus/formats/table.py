@@ -45,6 +45,10 @@ def frame_table(connection: Connection, frame: object, name: str) -> Table:
     """A pandas, Polars or Arrow table."""
     if type(frame).__module__.startswith("pandas") and any(frame.index.names):  # type: ignore[attr-defined]
         frame = frame.reset_index(allow_duplicates=True)  # type: ignore[attr-defined]
+    if type(frame).__module__.startswith("pandas"):
+        from actlang.corpus.schema.frames import faithful
+
+        frame = faithful(frame)
     connection.register(FRAME, frame)
     size = len(frame) if isinstance(frame, Sized) else IN_MEMORY_EVENTS  # A lazy one may be huge.
     return replace(table_of(connection, name, FRAME), frame=frame, size=size)

@@ -1,4 +1,4 @@
-"""Which column of a table holds what."""
+"""The usual names of columns, and the options with which a caller names others."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Literal, TypeAlias
 
-from actlang.corpus.schema.gaps import Gap, parse_gap
+from actlang.corpus.schema.gaps import RESTART, Gap, parse_gap
 from actlang.errors import InputError, listing, suggestion
 from actlang.labels import several
 
@@ -29,7 +29,7 @@ USUAL = {
     "action": (
         "action",
         "activity conceptname",
-        "actions activities tools commands events",
+        "actions activities tools commands events moves",
         "ability command tool toolcall move",
         "event",
         "operation verb function",
@@ -41,11 +41,21 @@ USUAL = {
         "step timestep t frame gameloop tick turn ply seq",
         "starttimestamp starttime startedat occurredat",
         "completetimestamp completetime endtimestamp endtime",
+        "timestamps times",
     ),
     "date": ("date eventdate", "day"),
     "state": ("state observation obs", "states observations"),
-    "next_state": ("nextstate nextobservation nextobs",),
+    "next_state": ("nextstate nextobservation nextobs", "nextstates nextobservations"),
     "reward": ("reward", "rewards"),
+    "terminated": (
+        "terminated terminateds termination terminations isterminated",
+        "terminal terminals isterminal",
+        "done dones isdone",
+    ),
+    "truncated": (
+        "truncated truncateds truncation truncations istruncated timelimittruncated",
+        "timeout timeouts",
+    ),
 }
 # "event_type" names actions and "session_id" episodes, but "event_id" seldom names an action.
 ENDINGS = {
@@ -63,6 +73,44 @@ RANKS = {
     }
     for role, tiers in USUAL.items()
 }
+
+# How the names of episode columns begin, and the stems of the columns that may number them anew.
+SESSIONS = ("session", "visit", "journey")
+TRIALS = ("episode", "trajectory", "rollout", "trial")
+PEOPLE = (
+    "userpseudo",
+    "user",
+    "visitor",
+    "customer",
+    "distinct",
+    "participant",
+    "subject",
+    "student",
+    "member",
+    "account",
+    "person",
+    "patient",
+    "client",
+)
+RUNS = ("run", "seed", "env", "environment", "worker")
+
+_NUMBER = "(index|idx|id|no|nr|num|number|count|counter)"
+STEP = re.compile(f"(step|timestep|t|frame|gameloop|tick|turn|ply|seq){_NUMBER}?")
+EVENT_COUNTER = re.compile(
+    f"{STEP.pattern}|(seq|sequence|ordinal|ordering|batchordering){_NUMBER}?|index|idx|counter"
+    "|(batch|session)?(event|hit|log|message|call|sub)"
+    "(index|idx|order|no|nr|num|number|counter|position|(seq|sequence)(no|nr|num|number|id)?)"
+)
+"""Names that say that a column counts events."""
+PERIOD = re.compile(f"(period|half|quarter|qtr|inning|round|lap){_NUMBER}?")
+"""Names of the parts of a game, with each of which its clock may start over."""
+COUNTER = re.compile(
+    f"{EVENT_COUNTER.pattern}|{PERIOD.pattern}|(event|log|row|line|record)?(id|no|nr|num|number)"
+    "|order|sortorder|position|pos|offset"
+)
+"""Names of columns that may count events, if their values agree with the times."""
+ORDER_WORDS = re.compile("time|stamp|elapsed|since|clock|seq|position|step|eventorder|eventindex")
+DURATION_WORDS = re.compile("spent|dwell|duration|respon|laten|wait|load|think|taken|timeon|total")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,8 +135,10 @@ class Options:
     trust_replays: bool = False
 
     def __post_init__(self) -> None:
-        if self.gap is not None:
+        if self.gap not in (None, RESTART):
             parse_gap(self.gap)
+        if self.split is not None and not (isinstance(self.split, str) and self.split):
+            raise InputError(f"split must be a separator such as ' ' or '>', not {self.split!r}.")
         dropped = [self.drop] if isinstance(self.drop, str) else several(self.drop or ())
         object.__setattr__(self, "drop", tuple(dropped))
 
@@ -98,14 +148,14 @@ class Options:
         return bool(self.drop) or self.collapse
 
     def named(self, role: str) -> list[str]:
-        """The columns that the caller named for a role."""
+        """Return the columns that the caller named for a role."""
         value = getattr(self, role, None)
         if not isinstance(value, str | Sequence | None) and value is not False:
             raise InputError(f"{role} must be the name of a column, not {value!r}.")
         return [value] if isinstance(value, str) else [str(name) for name in value or ()]
 
     def any_named(self) -> list[str]:
-        """All columns that the caller named."""
+        """Return all columns that the caller named."""
         return [name for role in ROLES for name in self.named(role)]
 
 
@@ -114,25 +164,25 @@ ROLES = tuple(field.name for field in fields(Options) if field.name in USUAL)
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """A column's name without case, spaces, punctuation or a unit in brackets."""
+    """Return a column's name without case, spaces, punctuation or a unit in brackets."""
     return re.sub(r"\s[(\[].*[)\]]\s*$|[\W_]", "", name.casefold())
 
 
 def usual(role: str, names: Sequence[str]) -> list[int]:
-    """Positions of the likeliest columns for a role; several if they are equally likely."""
+    """Return the position of the likeliest column for a role, or several if they are alike."""
     ranks = [RANKS[role].get(fold(name)) for name in names]
     best = min((rank for rank in ranks if rank is not None), default=-1)
     return [at for at, rank in enumerate(ranks) if rank == best]
 
 
 def matching(name: str, names: Sequence[str]) -> list[int]:
-    """Positions of the columns called `name`, in this spelling if there are any."""
+    """Return the positions of the columns called `name`, in this spelling if there are any."""
     exact = [at for at, other in enumerate(names) if other == name]
     return exact or [at for at, other in enumerate(names) if fold(other) == fold(name) != ""]
 
 
 def find(role: str, names: Sequence[str], options: Options, taken: Sequence[int] = ()) -> list[int]:
-    """Positions of the columns for a role: as named, else by a usual name, else none."""
+    """Return the positions of the columns for a role: as named, else by a usual name, else none."""
     positions = []
     for name in options.named(role):
         found = matching(name, names)
@@ -155,9 +205,10 @@ def find(role: str, names: Sequence[str], options: Options, taken: Sequence[int]
     return found if len(found) == 1 else []
 
 
-def missing(role: str, names: Sequence[str]) -> InputError:
-    """The error for a table in which no column has a usual name for `role`."""
+def missing(role: str, names: Sequence[str], *, has_header: bool = False) -> InputError:
+    """Return the error for a table in which no column has a usual name for `role`."""
+    hint = " If those are values, the header row is missing: add one." if has_header else ""
     return InputError(
         f"No column has a usual name for the {role}. Choose one of {listing(names)} with "
-        f"{role}= (--{role}). If those are values, the header row is missing: add one."
+        f"{role}= (--{role}).{hint}"
     )

@@ -1,174 +1,339 @@
-"""The role of each column in one table, from the caller's options, names and first rows."""
+"""The role of each column in a table, from the caller's options, its names and its first rows."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from actlang.corpus.schema import columns, times
-from actlang.corpus.schema.columns import FILENAME, Options
+from actlang.corpus.schema import cells, columns, times
+from actlang.corpus.schema.columns import FILENAME, Options, fold
+from actlang.corpus.schema.gaps import RESTART
 from actlang.corpus.schema.sources import Table
+from actlang.errors import InputError
+from actlang.limits import MAX_ATTRIBUTES
 from actlang.sql import Connection, literal
 
-ORDER_WORDS = re.compile("time|stamp|elapsed|since|clock|seq|position|step|eventorder|eventindex")
-DURATION_WORDS = re.compile("spent|dwell|duration|respon|laten|wait|load|think|taken|timeon|total")
-NUMBER = re.compile("U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE")
-NATIVE = re.compile(rf"{NUMBER.pattern}|VARCHAR|BOOLEAN|DATE|TIMESTAMP[\w ]*")
-"""Types that go to Arrow and back unchanged."""
+SAMPLE_ROWS = 2000
+SAMPLE_CHARACTERS = 20_000
+"""A longer cell is cut short in the sample."""
+DATE_SAMPLE_ROWS = 50
+FLAGS = ("terminated", "truncated")
+FEW_CHANGES = 20
+"""A column may be an attribute if it changes this seldom within the sample's episodes."""
+
+Sample = dict[int, list[str | None]]
+"""The first cells of some columns, by position, as trimmed text. A list is given by its length."""
 
 
 @dataclass
-class Layout:
-    """Column positions for each role in use, and for columns that may hold the order."""
+class Roles:
+    """Which columns of a table are used, and for what. Columns are given by their positions."""
 
-    table: Table
-    roles: dict[str, list[int]]
-    suspects: list[int]
-    """Columns that look like times but have no usual name: never used, only checked."""
-    attributes: dict[str, int] = field(default_factory=dict)
+    names: list[str]
+    """Those of the table's columns, and then FILENAME for the name of each row's file."""
+    columns: dict[str, list[int]]
+    """For each role that is in use."""
+    lists: set[int] = field(default_factory=set)
+    """The columns in use whose cells are lists, or text that spells lists."""
+    row_is_episode: bool = False
+    """Whether a row holds a whole episode, and not one event."""
+    owner: int | None = None
+    """A user or a run, who may number their own episodes."""
+    has_markers: bool = False
+    """Whether an episode id such as -1 stands for "none"."""
+    counters: list[int] = field(default_factory=list)
+    """Whole numbers that may order events of the same time."""
+    step: int | None = None
+    """A counter, beside the time, that starts over only with a new episode."""
+    suspects: list[int] = field(default_factory=list)
+    """Columns that look like times but have no usual name. They are never used, only checked."""
+    attributes: list[int] = field(default_factory=list)
     """Columns that may describe whole episodes."""
+    varying: list[str] = field(default_factory=list)
+    """The names of the columns that plainly do not."""
 
-    def names(self) -> dict[str, list[str]]:
-        """Column names for each role."""
-        return {
-            role: [self.table.columns[at] for at in found] for role, found in self.roles.items()
-        }
+    def named(self, role: str) -> list[str]:
+        """Return the names of a role's columns."""
+        return [self.names[at] for at in self.columns.get(role, ())]
 
-    @property
-    def has_lists(self) -> bool:
-        """Whether each row is a whole episode."""
-        return self.table.is_list(self.roles["action"][0])
+    def spare(self) -> list[int]:
+        """Return the table's named columns that have no role."""
+        taken = {at for found in self.columns.values() for at in found}
+        return [at for at, name in enumerate(self.names[:-1]) if name and at not in taken]
 
-    def picks(self) -> list[tuple[str, int]]:
-        """The SQL of all that is scanned, each with the position of its first column."""
-        picks = [
-            pair
-            for role, found in self.roles.items()
-            for pair in zip(self.picks_of(role), found, strict=False)
-        ]
-        picks += [(self.time_pick(at), at) for at in self.suspects]
-        return picks + [(self.label_pick(at), at) for at in self.attributes.values()]
+    def ordering(self) -> list[int]:
+        """Return the columns that set or check the order of events."""
+        return [*self.columns.get("time", ()), *self.counters, *self.suspects]
 
-    def picks_of(self, role: str) -> list[str]:
-        """SQL for a role's columns. A continuous state is one list, null if any cell is."""
-        found, table = self.roles[role], self.table
-        first = f"c{found[0]}"
-        if self.has_lists and table.is_list(found[0]):
-            if table.types[found[0]].count("[") > 1:
-                return [f"{first}::FLOAT[][]"]
-            plain = role != "reward" and NATIVE.fullmatch(table.types[found[0]].removesuffix("[]"))
-            return [first if plain else f"{first}::{'FLOAT' if role == 'reward' else 'VARCHAR'}[]"]
-        if role == "time":
-            return list(map(self.time_pick, found))
-        if role == "reward" and not NUMBER.fullmatch(table.types[found[0]]):
-            return [self._number(found[0])]
-        if role.endswith("state") and (len(found) > 1 or table.is_list(found[0])):
-            cells = f"[{', '.join(map(self._number, found))}]"
-            vector = cells if len(found) > 1 else f"TRY_CAST({first} AS FLOAT[])"
-            sound = "len(list_filter(v, lambda x: isfinite(x))) = len(v)"
-            return [f"list_transform([{vector}], lambda v: if({sound}, v, NULL))[1]"]
-        return list(map(self.label_pick, found[:1] if role == "reward" else found))
-
-    def _number(self, at: int) -> str:
-        value = f"replace(trim(c{at}::VARCHAR), ',', '.')" if self.table.is_text(at) else f"c{at}"
-        return f"TRY_CAST({value} AS FLOAT)"
-
-    def label_pick(self, at: int) -> str:
-        """SQL for a column that `coding.encode` can turn into text."""
-        return f"c{at}" if NATIVE.fullmatch(self.table.types[at]) else f"c{at}::VARCHAR"
-
-    def time_pick(self, at: int) -> str:
-        """SQL for a column that `times.readings` can read."""
-        return as_text(at) if self.table.is_text(at) else f"c{at}"
+    def in_use(self) -> list[int]:
+        """Return every column that has to be read."""
+        owner = [] if self.owner is None else [self.owner]
+        with_role = [at for found in self.columns.values() for at in found]
+        nameless = [] if "episode" in self.columns else [len(self.names) - 1]
+        return sorted({*with_role, *self.ordering(), *owner, *self.attributes, *nameless})
 
 
-def as_text(at: int) -> str:
-    """SQL for a column as trimmed text, with blank cells as NULL."""
-    return f"nullif(trim(c{at}::VARCHAR), '')"
+def find_roles(connection: Connection, table: Table, options: Options) -> tuple[Roles, bool]:
+    """Settle every role, or explain what is missing. Also tell whether the table has any row."""
+    roles = _by_name(table, options)
+    sample = _sample(connection, table, roles)
+    _find_lists(roles, table, sample, options)
+    _drop_false_friends(roles, sample, options)
+    if roles.row_is_episode:
+        _fit_to_lists(roles, table, options)
+    else:
+        _find_episodes(roles, table, options)
+        _find_order(connection, roles, sample, options)
+    _find_attributes(roles, table, sample)
+    return roles, any(sample.values())
 
 
-def find_layout(connection: Connection, table: Table, options: Options) -> Layout:
-    """Settle every role, or explain what is missing."""
-    if FILENAME in options.any_named() and FILENAME not in table.columns:
-        table = _with_column(table, FILENAME, table.filename or literal(table.name), "VARCHAR")
-    names = table.columns
+def _by_name(table: Table, options: Options) -> Roles:
+    names = list(table.columns)
+    if FILENAME in options.any_named() and FILENAME not in names:
+        names.append(FILENAME)
     taken = [at for name in options.any_named() for at in columns.matching(name, names)]
-    roles: dict[str, list[int]] = {}
+    found: dict[str, list[int]] = {}
+    # A list of records comes as parallel lists, such as events.type and events.time.
+    fields = [
+        name.rpartition(".")[2] if "." in name and table.is_list(at) else ""
+        for at, name in enumerate(table.columns)
+    ]
     for role in columns.ROLES:
-        if found := columns.find(role, names, options, taken):
-            roles[role] = found
-            taken += found
-    if "action" not in roles:
-        raise columns.missing("action", names)
-
-    def all_pass(tried: list[int], test: str) -> list[int]:
-        """The columns whose first values all pass, from one scan however many they are."""
-        if not tried:
-            return []
-        texts = ", ".join(f"trim(c{at}::VARCHAR)" for at in tried)
-        rows = f"SELECT [{texts}] AS texts FROM {table.scan} LIMIT 50"
-        cells = f"SELECT unnest({tried}) AS place, unnest(texts) AS t FROM ({rows})"
-        query = f"SELECT place FROM ({cells}) WHERE t != '' GROUP BY place HAVING bool_and({test})"
-        return [at for (at,) in connection.execute(query).fetchall()]
-
-    action = roles["action"][0]
-    plural = columns.fold(names[action]).endswith("s")
-    if plural and table.types[action] == "VARCHAR" and all_pass([action], "t LIKE '[%]'"):
-        # A list for each episode, as a data frame writes it to CSV.
-        table = _with_column(table, names[action], f"c{action}::VARCHAR[]", "VARCHAR[]")
-        roles["action"] = [len(names)]
-    if table.is_list(roles["action"][0]):
-        whole = ("episode", "action", "state", "reward")
-        lists = [r for r in whole if r in roles and (r == "episode" or table.is_list(roles[r][0]))]
-        return Layout(table, {role: roles[role] for role in lists}, [])
-
-    spare = [at for at, name in enumerate(names) if at not in taken and name]
-    if options.episode is None:
-        if "episode" not in roles and spare:
-            raise columns.missing("episode", names)
-        _add_player(roles, names, spare)
-    if options.time is not None:
-        return Layout(table, roles, [])
-
-    dates = columns.find("date", names, options, taken)
-    if "time" in roles:
-        if all_pass(roles["time"][:1], f"regexp_full_match(t, {literal(times.CLOCK_ONLY)})"):
-            roles["time"] = dates + roles["time"]
-        return Layout(table, roles, [])
-    if dates:
-        roles["time"] = dates
-    folded = {at: columns.fold(names[at]) for at in spare if at not in dates}
-    tried = [at for at, name in folded.items() if not DURATION_WORDS.search(name)]
-    shaped = all_pass(tried, r"regexp_matches(t, '\d.*[-/.: ].*\d')")
-    dated = set(all_pass(shaped, times.is_date("t")))
-    return Layout(
-        table, roles, [at for at in tried if at in dated or ORDER_WORDS.search(folded[at])]
-    )
+        positions = columns.find(role, names, options, taken)
+        if getattr(options, role) is None and role != "episode":
+            positions = columns.find(role, fields, options, taken) or positions
+        if positions:
+            found[role] = positions
+            taken += positions
+    if "action" not in found:
+        raise columns.missing("action", names, has_header=not table.has_null)
+    return Roles([*table.columns, FILENAME], found)
 
 
-def _add_player(roles: dict[str, list[int]], names: Sequence[str], spare: list[int]) -> None:
-    """A game's players each have their own sequence of actions."""
-    episode = roles.get("episode", [])
-    if episode and columns.fold(names[episode[0]]).startswith(("game", "match", "replay")):
-        players = [at for at in spare if columns.fold(names[at]) in ("player", "playerid")]
-        episode += players[:1]
+def _sample(connection: Connection, table: Table, roles: Roles) -> Sample:
+    spare = [at for at in roles.spare() if not table.is_list(at)]
+    wanted = {at for found in roles.columns.values() for at in found} - {len(table.columns)}
+    wanted |= {*spare[:MAX_ATTRIBUTES]}
+    wanted |= {at for at in spare if columns.COUNTER.fullmatch(fold(roles.names[at]))}
+
+    def text(at: int) -> str:
+        value = f"len(c{at})" if table.is_list(at) else f"c{at}"
+        return f"nullif(trim(left({value}::VARCHAR, {SAMPLE_CHARACTERS})), '')"
+
+    query = f"SELECT {', '.join(map(text, wanted))} FROM {table.scan} LIMIT {SAMPLE_ROWS}"
+    rows = connection.execute(query).fetchall()
+    headers = [
+        (n, table.columns[at]) for n, at in enumerate(wanted) if at in roles.columns["action"]
+    ]
+    rows = [row for row in rows if all(row[n] != name for n, name in headers)]
+    return {at: [row[n] for row in rows] for n, at in enumerate(wanted)}
 
 
-def _with_column(table: Table, name: str, value: str, kind: str) -> Table:
-    """The table with one more column, computed by the SQL `value`."""
-    scan = f"(SELECT *, {value} AS c{len(table.columns)} FROM {table.scan})"
-    fallback = table.fallback and partial(_fallback_with, table.fallback, name, value, kind)
-    names, types = [*table.columns, name], [*table.types, kind]
-    return replace(table, scan=scan, columns=names, types=types, fallback=fallback)
+def _filled(sample: Sample, at: int) -> list[str]:
+    return [cell for cell in sample.get(at, ()) if cell is not None]
 
 
-def _fallback_with(
-    fallback: Callable[[Connection], Table],
-    name: str,
-    value: str,
-    kind: str,
-    connection: Connection,
-) -> Table:
-    return _with_column(fallback(connection), name, value, kind)
+def _find_lists(roles: Roles, table: Table, sample: Sample, options: Options) -> None:
+    """Find the columns that hold lists, and whether a list of actions is an episode or a vector."""
+    action = roles.columns["action"][0]
+    lengths: dict[int, list[int]] = {}
+    for role, found in roles.columns.items():
+        if role == "episode" or found[0] not in sample:
+            continue
+        at, filled = found[0], _filled(sample, found[0])
+        if table.is_list(at):
+            lengths[at] = list(map(int, filled))
+        elif options.split is not None:
+            separator = None if options.split == " " else options.split
+            counts = [len([x for x in cell.split(separator) if x.strip()]) for cell in filled]
+            if at == action or (counts == lengths.get(action) and max(counts, default=0) > 1):
+                lengths[at] = counts
+        elif len(found) == 1 and _spell_lists(filled, fold(roles.names[at]).endswith("s")):
+            lengths[at] = [len(cells.parse_list(cell) or ()) for cell in filled]
+    roles.lists = set(lengths)
+    if action not in lengths:
+        return
+    name = roles.names[action]
+    if len(roles.columns["action"]) > 1 and any(
+        at not in sample or not table.is_list(at) for at in roles.columns["action"]
+    ):
+        raise InputError(f"The column {name!r} holds lists, and the other action columns do not.")
+    if table.is_list(action) and options.split is not None:
+        raise InputError(f"The column {name!r} holds lists already: leave out split=.")
+    if table.is_list(action) and table.types[action].startswith("STRUCT"):
+        raise InputError(f"The lists in {name!r} hold records. Give each event a row of its own.")
+    is_vector = len(set(lengths[action])) == 1 and _rows_are_steps(roles, sample)
+    roles.row_is_episode = not is_vector
+
+
+def _spell_lists(filled: Sequence[str], plural: bool) -> bool:
+    """Tell lists saved as text from labels in brackets, such as [start], unless the name does."""
+    whole = [cell for cell in filled if len(cell) < SAMPLE_CHARACTERS]
+    if not filled or not all(cell.startswith("[") for cell in filled):
+        return False
+    if not all(cell.endswith("]") for cell in whole):
+        return False
+    quoted_or_number = re.compile(r"""\[+\s*(["']|[-+.\d][-+.\deE]*[\s,\]]|np\.|array\(|\])""")
+    return plural or all(map(quoted_or_number.match, filled))
+
+
+def _rows_are_steps(roles: Roles, sample: Sample) -> bool:
+    """Whether rows with equally long lists of actions are steps, each with a vector action."""
+    single = {role for role, found in roles.columns.items() if found[0] not in roles.lists}
+    counts_steps = "time" in single and columns.STEP.fullmatch(fold(roles.named("time")[0]))
+    has_steps = bool(counts_steps) or not single.isdisjoint(FLAGS)
+    ids = _ids(sample, roles.columns.get("episode", []))
+    ids_repeat = "episode" in roles.columns and len(set(ids)) < len(ids)
+    if fold(roles.named("action")[0]) == "action":
+        return ids_repeat or has_steps
+    return has_steps and (ids_repeat or "episode" not in roles.columns)
+
+
+def _ids(sample: Sample, positions: Sequence[int]) -> list[tuple[str | None, ...]]:
+    rows = len(next(iter(sample.values()), ()))
+    known = [sample[at] for at in positions if at in sample]
+    return list(zip(*known, strict=True)) if known else [()] * rows
+
+
+def _drop_false_friends(roles: Roles, sample: Sample, options: Options) -> None:
+    """Give up the columns whose usual names mean something else here, such as a 'done' status."""
+    found = roles.columns
+    guessed = [
+        role for role in found if not options.named(role) and found[role][0] not in roles.lists
+    ]
+    if "reward" in guessed:
+        filled = _filled(sample, found["reward"][0])
+        words = [
+            cell
+            for cell in filled
+            if not re.match(r"(?i)[-+.,\d]|(nan?|n/a|null|none|inf|true|false)$", cell)
+        ]
+        if 2 * len(words) > len(filled):
+            del found["reward"]
+    only_flags_end = "episode" not in found and ("state" in found or not roles.spare())
+    of_an_agent = "reward" in found or "next_state" in found or only_flags_end
+    for role in filter(guessed.__contains__, FLAGS):
+        values = {cell.lower() for cell in _filled(sample, found[role][0])}
+        is_plain = of_an_agent or fold(roles.named(role)[0]) == role
+        if not is_plain or not values <= {*cells.TRUE, *cells.FALSE}:
+            del found[role]
+
+
+def _fit_to_lists(roles: Roles, table: Table, options: Options) -> None:
+    """Keep the roles that have a list beside the actions. Other columns describe the episode."""
+    action = roles.named("action")[0]
+    if "reward" in roles.columns and roles.columns["reward"][0] not in roles.lists:
+        del roles.columns["reward"]  # It becomes an attribute.
+    for role, found in list(roles.columns.items()):
+        if role != "episode" and found[0] not in roles.lists:
+            if options.named(role):
+                raise InputError(
+                    f"The column {action!r} holds a list for each episode, and "
+                    f"{roles.names[found[0]]!r} does not: leave out {role}=."
+                )
+            del roles.columns[role]
+    roles.lists |= {
+        at
+        for found in roles.columns.values()
+        for at in found
+        if at < len(table.columns) and table.is_list(at)
+    }
+
+
+def _find_episodes(roles: Roles, table: Table, options: Options) -> None:
+    """Complete an episode column that was found by its name, or do without one."""
+    if options.episode is not None:
+        return
+    spare = {fold(roles.names[at]): at for at in reversed(roles.spare())}
+    if "episode" not in roles.columns:
+        ends_are_known = options.gap == RESTART or any(role in roles.columns for role in FLAGS)
+        if spare and not ends_are_known:
+            raise columns.missing("episode", table.columns, has_header=not table.has_null)
+        return
+    name = fold(roles.named("episode")[0])
+    if name.startswith(("game", "match", "replay")):  # Each player has a sequence of their own.
+        roles.columns["episode"] += [spare[n] for n in ("player", "playerid") if n in spare][:1]
+    roles.has_markers = name.startswith(columns.SESSIONS + columns.PEOPLE)
+    owners: tuple[str, ...] = ()
+    if name.startswith(columns.SESSIONS):
+        owners = columns.PEOPLE
+    elif name.startswith(columns.TRIALS):
+        owners = columns.RUNS + columns.PEOPLE
+    spellings = (stem + ending for stem in owners for ending in columns.ENDINGS["episode"])
+    roles.owner = next((spare[spelling] for spelling in spellings if spelling in spare), None)
+
+
+def _find_order(connection: Connection, roles: Roles, sample: Sample, options: Options) -> None:
+    """Find the dates of clock times, the counters, and columns that may be unrecognised times."""
+    if options.time is False:
+        return
+    found = roles.columns
+    if options.time is None:
+        spare = set(roles.spare())
+        dates = columns.find(
+            "date", [n * (at in spare) for at, n in enumerate(roles.names)], options
+        )
+        if "time" in found:
+            filled = _filled(sample, found["time"][0])
+            if filled and all(re.fullmatch(times.CLOCK_ONLY, cell) for cell in filled):
+                found["time"] = dates + found["time"]
+        else:
+            if dates:
+                found["time"] = dates
+            roles.suspects = _suspects(connection, roles, sample)
+    if "time" not in found:
+        return
+    for at in roles.spare():
+        if columns.COUNTER.fullmatch(fold(roles.names[at])) and at not in roles.suspects:
+            filled = _filled(sample, at)
+            if filled and all(re.fullmatch(r"-?\d{1,18}", cell) for cell in filled):
+                roles.counters.append(at)
+    if fold("".join(roles.named("episode")[-1:])).startswith(columns.TRIALS):
+        steps = [at for at in roles.counters if columns.STEP.fullmatch(fold(roles.names[at]))]
+        roles.step = next(iter(steps), None)
+
+
+def _suspects(connection: Connection, roles: Roles, sample: Sample) -> list[int]:
+    names = {at: fold(roles.names[at]) for at in roles.spare()}
+    tried = [at for at, name in names.items() if not columns.DURATION_WORDS.search(name)]
+    values = []
+    for at in tried:
+        filled = _filled(sample, at)[:DATE_SAMPLE_ROWS]
+        if all(len(cell) < 100 and re.search(r"\d.*[-/.: ].*\d", cell) for cell in filled):
+            values += [f"({at}, {literal(cell)})" for cell in filled if cell.isprintable()]
+    dated = set()
+    if values:
+        query = f"""SELECT place FROM (VALUES {", ".join(values)}) AS cells(place, t)
+            GROUP BY place HAVING bool_and({times.is_date("t")})"""
+        dated = {at for (at,) in connection.execute(query).fetchall()}
+    return [at for at in tried if at in dated or columns.ORDER_WORDS.search(names[at])]
+
+
+def _find_attributes(roles: Roles, table: Table, sample: Sample) -> None:
+    """Take the spare columns as attributes, but for those that vary in the first episodes."""
+    episode = roles.columns.get("episode", [])
+    spare = roles.spare() + [at for at in episode if len(episode) > 1 and at < len(table.columns)]
+    unique = [at for at in sorted(spare) if table.columns.count(roles.names[at]) == 1]
+    ids = _ids(sample, episode if roles.owner is None else [roles.owner, *episode])
+    for at in [at for at in unique if not table.is_list(at)][:MAX_ATTRIBUTES]:
+        if not roles.row_is_episode and _varies(ids, sample.get(at, [])):
+            roles.varying.append(roles.names[at])
+        else:
+            roles.attributes.append(at)
+
+
+def _varies(ids: Sequence[object], values: Sequence[str | None]) -> bool:
+    """Whether a column changes within episodes too often for a few stray cells to explain it."""
+    last: dict[object, str] = {}
+    compared, changed = [], []
+    for episode, value in zip(ids, values, strict=False):
+        if value is not None:
+            if episode in last:
+                compared.append(episode)
+                if last[episode] != value:
+                    changed.append(episode)
+            last[episode] = value
+    often = len(changed) > max(FEW_CHANGES, len(compared) / FEW_CHANGES)
+    return often or len(set(changed)) > max(2, len(set(compared)) / 2)

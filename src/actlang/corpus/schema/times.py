@@ -6,6 +6,7 @@ whole column is returned, and the caller accepts the column only if all give the
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -13,11 +14,43 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from actlang.corpus.arrays import Arrow, texts, to_numpy
+from actlang.corpus.schema.cells import GROUP_SPACES, number_pattern
 from actlang.errors import InputError
-from actlang.sql import Connect, beside, literal, scalar
+from actlang.sql import Connect, cursor_with, literal, scalar
 
 SAMPLE_ROWS = 2000
-DAY = 86_400 * 10**9
+HOUR = 3600 * 10**9
+DAY = 24 * HOUR
+STAND_IN_DAYS = (0, -25_567, -25_569)
+"""The dates that programs give to a time of day: 1970-01-01, 1900-01-01 and Excel's 1899-12-30."""
+ZONE = (
+    r"(?P<clock>\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AaPp][Mm])?)"
+    r"\s*(?P<zone>[A-Z]{2,5})(?P<year>$|\s+\d{4}$)"
+)
+ZONES = {
+    -10: "HST",
+    -9: "AKST",
+    -8: "PST AKDT",
+    -7: "MST PDT",
+    -6: "CST MDT",
+    -5: "EST CDT",
+    -4: "EDT",
+    -3: "ADT BRT",
+    0: "UT UTC GMT WET",
+    1: "BST CET MET MEZ WEST WAT",
+    2: "CEST MEST MESZ EET SAST",
+    3: "EEST MSK",
+    8: "AWST HKT SGT",
+    9: "JST KST",
+    9.5: "ACST",
+    10: "AEST",
+    10.5: "ACDT",
+    11: "AEDT",
+    12: "NZST",
+    13: "NZDT",
+}
+ZONE_HOURS = {zone: hours for hours, zones in ZONES.items() for zone in zones.split()}
 CLOCK_ONLY = r"(?i)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?"
 CLOCK = (
     r"(?:^|[\st_:])(\d{1,3}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
@@ -40,26 +73,60 @@ PLAIN_READINGS = ("numbers", *RIVALS["numbers"])
 Readings = Mapping[str, np.ndarray]
 
 
-def readings(
-    connect: Connect, column: pa.ChunkedArray, name: str, time_format: str | None
-) -> Readings:
-    """Each way to read all of a column: its name and the (rows,) values.
+def readings(connect: Connect, column: Arrow, name: str, time_format: str | None) -> Readings:
+    """Return each way to read all of a column: its name and the (rows,) values.
 
     Dates and clock times come out as nanoseconds since 1970, and numbers as they are.
     """
-    for zone in (None, "UTC") if column.type == pa.string() and not time_format else ():
-        with suppress(pa.ArrowInvalid):  # Strict ISO 8601, all with a zone or all without.
-            column[:1].cast(pa.timestamp("ns", zone))  # A cast that fails is slow.
-            column = column.cast(pa.timestamp("ns", zone))
-            break
+    if pa.types.is_dictionary(column.type) or column.type in (pa.large_string(), pa.string_view()):
+        column = column.cast(pa.string())
+    if column.type == pa.string() and not time_format:
+        for kind in (pa.int64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+            with suppress(pa.ArrowInvalid):  # Strict ISO 8601, all with a zone or all without.
+                column[:1].cast(kind)  # A cast that fails is slow, so one value goes first.
+                column = column.cast(kind)
+                break
     if pa.types.is_timestamp(column.type):
         return {"dates": _nanoseconds(column, name)}
     if pa.types.is_integer(column.type) and column.type != pa.uint64():
-        return {"numbers": column.to_numpy()}
+        return {"numbers": to_numpy(column)}
     if pa.types.is_floating(column.type) and pc.all(pc.is_finite(column)).as_py():
-        return {"numbers": column.to_numpy()}
+        return {"numbers": to_numpy(column)}
+    if column.type == pa.string() and (time_format is None or "%Z" in time_format):
+        zones = pc.struct_field(pc.extract_regex(column, ZONE), "zone")
+        zones = pc.if_else(pc.is_in(zones, texts(["AM", "PM"])), None, zones)
+        if zones.null_count < len(zones):
+            return _in_zones(connect, column, zones, name, time_format)
+    return _parsed(connect, column, name, time_format)
+
+
+def _in_zones(
+    connect: Connect, column: Arrow, zones: Arrow, name: str, time_format: str | None
+) -> Readings:
+    """Read times that name their zone, as in 02:10 BST. DuckDB takes that one for Bangladesh's."""
+    named = pc.unique(zones).drop_null().to_pylist()
+    unknown = [zone for zone in named if zone not in ZONE_HOURS]
+    if unknown and len(named) > 1:
+        raise InputError(
+            f"The time column {name!r} mixes time zones, and {unknown[0]!r} is unknown or stands "
+            "for several. Write zones as offsets, such as +05:30."
+        )
+    hours = np.array([*(ZONE_HOURS.get(zone, 0) for zone in named), 0])
+    shifts = (hours * HOUR).astype(np.int64)[
+        to_numpy(pc.index_in(zones, texts(named)).fill_null(-1))
+    ]
+    local = pc.if_else(zones.is_null(), column, pc.replace_substring_regex(column, ZONE, r"\1\3"))
+    if time_format is not None:
+        time_format = re.sub(r"\s*%Z", "", time_format)
+    # Times in one unknown zone are in order among themselves, but cannot meet any others.
+    suffix = f" in {unknown[0]}" if unknown else ""
+    found = _parsed(connect, local, name, time_format)
+    return {label + suffix: values - shifts for label, values in found.items()}
+
+
+def _parsed(connect: Connect, column: Arrow, name: str, time_format: str | None) -> Readings:
     table = pa.table({"t": column})
-    with beside(connect(), given=table, first_rows=table[:SAMPLE_ROWS]) as cursor:
+    with cursor_with(connect(), given=table, first_rows=table[:SAMPLE_ROWS]) as cursor:
         failing = "NULL"
         for family in _families(str(cursor.table("given").types[0]), time_format):
             found = {}
@@ -75,18 +142,18 @@ def readings(
     raise unreadable(name, odd)
 
 
-def _nanoseconds(column: pa.ChunkedArray, name: str) -> np.ndarray:
-    values = np.concatenate([chunk.view(pa.int64()).to_numpy() for chunk in column.chunks])
+def _nanoseconds(column: Arrow, name: str) -> np.ndarray:
+    values = to_numpy(column)
     scale = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}[column.type.unit]
     if scale > 1:
         if max(int(values.max()), -int(values.min())) * scale >= 2**63:
             raise InputError(f"The time column {name!r} has a date before 1678 or after 2261.")
-        values *= scale
+        values = values * scale
     return values
 
 
 def shared_readings(parts: Sequence[Collection[str]]) -> list[str]:
-    """The readings that fit a whole column, given those that fit each of its parts.
+    """Return the readings that fit a whole column, given those that fit each of its parts.
 
     >>> shared_readings([["day first", "month first"], ["dates"], ["day first"]])
     ['day first']
@@ -96,17 +163,28 @@ def shared_readings(parts: Sequence[Collection[str]]) -> list[str]:
 
 
 def stands_for(label: str, labels: Collection[str]) -> str | None:
-    """The one of a part's readings that gives its values under the reading `label`."""
+    """Return the one of a part's readings that gives its values under the reading `label`."""
     return next((own for own in labels if label == own or label in RIVALS.get(own, ())), None)
 
 
-def is_clock(column: Readings) -> bool:
-    """Whether the column holds times of day without their dates."""
-    return "day first" in column and np.abs(column["day first"]).max() < DAY
+def is_plain(column: Readings) -> bool:
+    """Whether the column holds plain numbers, whose unit is unknown."""
+    return next(iter(column)) in PLAIN_READINGS
+
+
+def is_clock(column: Readings, days: int = 1) -> bool:
+    """Whether the column holds times without dates, of less than so many days."""
+    label, values = next(iter(column.items()))
+    if is_plain(column) or (label == "durations" and days == 1):
+        return False
+    for start in (day * DAY for day in STAND_IN_DAYS):
+        if abs(int(values[0]) - start) < days * DAY:
+            return max(int(values.max()) - start, start - int(values.min())) < days * DAY
+    return False
 
 
 def unreadable(name: str, odd: str | None) -> InputError:
-    """The error for a column that no one reading fits. `odd` is a value that none fits."""
+    """Return the error for a column that no one reading fits. `odd` is a value that none fits."""
     cause = "mixes different spellings" if odd is None else f"holds {odd!r}, which is not a time"
     return InputError(
         f"The time column {name!r} {cause}. Mend it, give its spelling with time_format= "
@@ -115,13 +193,13 @@ def unreadable(name: str, odd: str | None) -> InputError:
 
 
 def is_date(text: str) -> str:
-    """SQL: whether a text value reads as a date or a clock time."""
+    """Return SQL that tells whether a text value reads as a date or a clock time."""
     values = ", ".join(_written(text, layouts) for layouts in DATE_ORDERS.values())
     return f"(coalesce({values}) IS NOT NULL AND TRY_CAST({text} AS DOUBLE) IS NULL)"
 
 
 def _families(kind: str, time_format: str | None) -> Iterator[dict[str, str]]:
-    """Groups of rival readings of `t`, cheapest first. NULL means that a value does not fit."""
+    """Yield groups of rival readings of `t`, cheapest first. A value that does not fit is NULL."""
     if kind.startswith(("TIME", "DATE")):
         yield {"dates": "epoch_ns(t)"}
     elif kind == "INTERVAL":
@@ -135,7 +213,7 @@ def _families(kind: str, time_format: str | None) -> Iterator[dict[str, str]]:
     else:
         yield {"numbers": _when(r"-?\d+", "TRY_CAST(t AS BIGINT)")}
         yield {"decimal point": _number(".", ","), "decimal comma": _number(",", ".")}
-        yield {"dates": _when(r"\d{4}-\d\d-\d\d.*", "epoch_ns(TRY_CAST(t AS TIMESTAMPTZ))")}
+        yield {"dates": _when(r"\d{4}-\d\d-\d\d.*", "epoch_ns(TRY_CAST(t AS TIMESTAMPTZ_NS))")}
         yield {label: _written("t", layouts) for label, layouts in DATE_ORDERS.items()}
 
 
@@ -144,14 +222,13 @@ def _when(pattern: str, value: str) -> str:
 
 
 def _number(point: str, group: str) -> str:
-    groups = f"[{group} '\u00a0\u202f]"
-    pattern = rf"[+-]?(\d*|[1-9]\d{{0,2}}({groups}\d{{3}})+)([{point}]\d*)?([eE][+-]?\d+)?"
-    plain = f"replace(regexp_replace(t, {literal(groups)}, '', 'g'), ',', '.')"
-    return _when(pattern, f"TRY_CAST({plain} AS DOUBLE)")
+    groups = literal(f"[{group}{GROUP_SPACES}]")
+    plain = f"replace(regexp_replace(t, {groups}, '', 'g'), ',', '.')"
+    return _when(number_pattern(point, group), f"TRY_CAST({plain} AS DOUBLE)")
 
 
 def _written(text: str, layouts: list[str]) -> str:
-    """SQL: nanoseconds for a date in one of `layouts`, a clock time, or both."""
+    """Return SQL for the nanoseconds of a date in one of `layouts`, a clock time, or both."""
     formats = ", ".join(map(literal, layouts + NAMED_MONTHS))
     date = f"regexp_replace(lower({text}), {literal(CLOCK)}, ' ')"
     date = f"regexp_replace(regexp_replace({date}, {literal(NOISE)}, '\\1', 'g'), 'sept\\b', 'sep')"

@@ -1,0 +1,403 @@
+"""Step 2: turn the cells of some rows into labels and numbers, and account for every row."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from actlang.corpus._engine.attempt import Attempt, Findings, Retry
+from actlang.corpus._engine.block import Column, Key
+from actlang.corpus._engine.labels import Labels, combine, encode, without_point_zero
+from actlang.corpus._engine.scan import Share, describe_row
+from actlang.corpus.arrays import Arrow, blanked, joined, texts, to_arrow, to_numpy
+from actlang.corpus.schema import cells, times
+from actlang.corpus.schema.roles import FLAGS, Roles
+from actlang.corpus.schema.sources import Table
+from actlang.errors import InputError, listing
+from actlang.sql import Connect
+
+FIELDS = {
+    "action": "actions",
+    "state": "states",
+    "next_state": "next_states",
+    "reward": "rewards",
+    "terminated": "terminated",
+}
+"""The field of a Corpus that each role fills."""
+ITEM_SEPARATOR = "\x1f"
+"""It stands between the parts of a vector action while that is handled as one label."""
+MARKERS = [
+    spelling
+    for word in (
+        "-1",
+        "-1.0",
+        "-",
+        "--",
+        "?",
+        "\\N",
+        "n/a",
+        "null",
+        "none",
+        "nan",
+        "undefined",
+        "unknown",
+        "(not set)",
+        "(none)",
+        "anonymous",
+    )
+    for spelling in {word, word.upper(), word.title()}
+]
+"""What programs write for a session or a user that they do not know."""
+NOBODY = r"(?i)^(0|na|anon.*|guest.*)$"
+"""What else stands for a user who has not signed in."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a table, and what is needed to read their cells."""
+
+    columns: Mapping[int, Arrow]
+    share: Share
+    table: Table
+    roles: Roles
+    attempt: Attempt
+    connect: Connect
+    first_row: int
+    findings: Findings = field(default_factory=Findings)
+    numbers: np.ndarray | None = None
+    """Each row's number counted from `first_row`, once some have been left out."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def of(self, role: str) -> list[Arrow]:
+        """Return a role's columns."""
+        return [self.columns[at] for at in self.roles.columns.get(role, ())]
+
+    def without(self, unwanted: np.ndarray, note: str) -> Rows:
+        """Leave out some rows, and count them under `note`."""
+        self.findings.notes[note] += int(np.count_nonzero(unwanted))
+        kept = np.flatnonzero(~unwanted)
+        columns = {at: column.filter(to_arrow(~unwanted)) for at, column in self.columns.items()}
+        return replace(
+            self, columns=columns, numbers=kept if self.numbers is None else self.numbers[kept]
+        )
+
+    def describe(self, row: int) -> str:
+        """Tell a person where a row is."""
+        number = row if self.numbers is None else self.numbers[row]
+        return describe_row(self.connect, self.table, self.first_row + int(number))
+
+    def without_blank(self, blank: np.ndarray, role: str) -> Rows:
+        """Leave out the rows that lack a value for the role if that is allowed, or else refuse."""
+        if self.attempt.options.skip_blank:
+            return self.without(blank, "skipped")
+        rows = np.flatnonzero(blank)
+        more = f" and at least {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        problem, remedy = "is blank or unreadable", ""
+        if role == "episode" and self.roles.has_markers:
+            problem = "is blank, or has a mark such as -1 for none,"
+            remedy = " If the mark is an id like any other, name the column with episode=."
+        raise InputError(
+            f"The {role} column {listing(self.roles.named(role))} {problem} in "
+            f"{self.describe(rows[0])}{more}. Fill the cells, or leave those rows out with "
+            f"skip_blank=True (--skip-blank).{remedy}"
+        )
+
+    def with_lists(self) -> Rows:
+        """Turn the text that spells lists into lists."""
+        columns, separator = dict(self.columns), self.attempt.options.split
+        for at in self.roles.lists:
+            if not self.table.is_list(at):
+                text = columns[at].cast(pa.string())
+                columns[at] = (
+                    cells.split_cells(text, separator) if separator else cells.parse_lists(text)
+                )
+        return replace(self, columns=columns)
+
+    def labels(self, column: Arrow, role: str, *, keep_empty: bool = False) -> Labels:
+        """Encode one of a role's columns, and note whether it spells whole numbers as 7 or 7.0."""
+        labels = encode(self.connect, column, keep_empty=keep_empty)
+        role = role.removeprefix("next_")
+        if role in self.attempt.floats_as_whole:
+            return labels.with_values(without_point_zero(labels.values))
+        kinds = ["7"] if pa.types.is_integer(column.type) else _spellings(labels.values.drop_null())
+        self.findings.spellings.update((role, kind) for kind in kinds)
+        return labels
+
+    def floats(self, column: Arrow, role: str) -> np.ndarray:
+        """Read one of a role's columns as numbers, with NaN for each cell that holds none."""
+        found = cells.numbers(column, self.roles.named(role)[0])
+        self.findings.spellings[role, "0,5"] += int(found.decimal_commas)
+        self.findings.spellings[role, "1,000"] += int(found.guessed_thousands)
+        return found.values
+
+
+class Events(NamedTuple):
+    """Rows that are events. The rows starts[i]:starts[i + 1] are of the episode ids[i]."""
+
+    rows: Rows
+    starts: np.ndarray
+    ids: Labels
+    owners: Labels | None
+    """Like the ids, one for each run of rows."""
+    values: dict[str, Column]
+
+
+def encode_events(rows: Rows) -> Events | None:
+    """Encode a table that has a row for each event. Return None if no row is left of it."""
+    if not len(rows):
+        return None
+    episode = rows.roles.columns.get("episode", [len(rows.roles.names) - 1])
+    owner = [] if rows.roles.owner is None else [rows.roles.owner]
+    starts, firsts = _runs({at: rows.columns[at] for at in episode + owner})
+    parts = [rows.labels(firsts[at], "episode") for at in episode]
+    if (headers := _headers(rows, parts[-1], starts)) is not None:
+        return encode_events(rows.without(headers, "headers"))
+
+    ids, owners = _owned(rows, combine(parts), firsts[owner[0]] if owner else None)
+    no_id = ids.where(ids.values.is_null())
+    values, blanks, stand_ins = event_values(rows.with_lists())
+    blanks = {"episode": no_id if no_id is None else no_id.repeat(np.diff(starts))} | blanks
+    if any(blank is not None for blank in blanks.values()):
+        filled = [_filled(rows, column) for role in rows.roles.columns for column in rows.of(role)]
+        if not (any_filled := reduce(np.logical_or, filled)).all():
+            return encode_events(rows.without(~any_filled, "blank_rows"))
+    for role, blank in blanks.items():
+        if blank is not None:
+            return encode_events(rows.without_blank(blank, role))
+    rows.findings.notes.update(stand_ins)
+    return Events(rows, starts, ids, owners, values)
+
+
+def _runs(columns: Mapping[int, Arrow]) -> tuple[np.ndarray, dict[int, Arrow]]:
+    """Find the runs of rows in which the columns stay the same, and each run's first row."""
+    starts, firsts, done = [], [], 0
+    for batch in pa.table(list(columns.values()), list(map(str, columns))).to_batches():
+        if not len(batch):
+            continue
+        changes = np.flatnonzero(reduce(np.logical_or, map(_changes, batch.columns)))
+        interleaved = 2 * len(changes) > len(batch)
+        at = np.arange(len(batch)) if interleaved else np.r_[0, changes + 1]
+        starts.append(at + done)
+        firsts.append(batch if interleaved else batch.take(to_arrow(at)))
+        done += len(batch)
+    found = dict(zip(columns, pa.Table.from_batches(firsts).columns, strict=True))
+    return np.concatenate([*starts, [done]]), found
+
+
+def _changes(column: pa.Array) -> np.ndarray:
+    column = column.indices if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_integer(column.type) and not column.null_count:
+        values = to_numpy(column)
+        return np.asarray(values[1:] != values[:-1])
+    return ~to_numpy(pc.equal(column[1:], column[:-1]))
+
+
+def _headers(rows: Rows, ids: Labels, starts: np.ndarray) -> np.ndarray | None:
+    """Find the rows that repeat the header, as where files were joined. `ids` are those of runs."""
+    roles, table = rows.roles, rows.table
+    stored = range(len(table.columns))
+    action = roles.columns["action"][0]
+    if action not in stored or table.is_list(action) or not table.is_text(action):
+        return None
+    if "episode" not in roles.columns or roles.columns["episode"][-1] not in stored:
+        ids, starts = encode(rows.connect, rows.columns[action]), np.arange(len(rows) + 1)
+    names = [form.format(name) for name in table.columns for form in ("{}", '"{}"')]
+    if (found := ids.where(pc.is_in(ids.values, texts(names)))) is None:
+        return None
+    found = found.repeat(np.diff(starts))
+    spelled = pc.utf8_trim(rows.columns[action].cast(pa.string()), cells.SPACES + '"')
+    found &= to_numpy(pc.is_in(spelled, texts([roles.names[action]])))
+    return found if found.any() else None
+
+
+def _owned(rows: Rows, ids: Labels, column: Arrow | None) -> tuple[Labels, Labels | None]:
+    """Put the owner's name before the ids that need it. An id that marks "none" needs an owner."""
+    marked = pc.is_in(ids.values, texts(MARKERS if rows.roles.has_markers else []))
+    own = Labels(ids.codes, blanked(ids.values, marked)) if pc.any(marked).as_py() else ids
+    if column is None:
+        return own, None
+    owners = encode(rows.connect, column)
+    nobody = pc.or_(
+        pc.is_in(owners.values, texts(MARKERS)), pc.match_substring_regex(owners.values, NOBODY)
+    )
+    if rows.roles.has_markers:
+        owners = owners.with_values(blanked(owners.values, nobody))
+    shared = marked
+    if rows.attempt.all_ids_shared:
+        shared = ids.values.is_valid()
+    elif rows.attempt.shared_ids is not None:
+        shared = pc.or_(marked, pc.is_in(ids.values, rows.attempt.shared_ids))
+    if (chosen := ids.where(shared)) is None:
+        return own, owners
+    both = blanked(joined(owners.decoded(), ids.decoded(), "+"), to_arrow(~chosen))
+    return Labels.of(pc.coalesce(both, own.decoded())), owners
+
+
+def _spellings(values: pa.Array) -> list[str]:
+    for some in (values[:1], values):  # The first value alone settles most columns.
+        if pc.all(pc.match_substring_regex(some, r"^-?(0|[1-9]\d*)(\.0)?$")).as_py() is False:
+            return ["text"]
+    return [
+        "7.0" if ending else "7" for ending in pc.unique(pc.ends_with(values, ".0")).to_pylist()
+    ]
+
+
+def _filled(rows: Rows, column: Arrow) -> np.ndarray:
+    if pa.types.is_nested(column.type) or pa.types.is_temporal(column.type):
+        return to_numpy(column.is_valid())
+    labels = encode(rows.connect, column)
+    return to_numpy(labels.values.is_valid())[labels.codes]
+
+
+class Values(NamedTuple):
+    """What some rows say of their events."""
+
+    columns: dict[str, Column]
+    blanks: dict[str, np.ndarray | None]
+    """For each role, the rows that lack a value and need one."""
+    stand_ins: Counter[str]
+    """How many blank rewards were read as 0, and blank states as a state of their own."""
+
+
+def event_values(rows: Rows) -> Values:
+    """Encode the actions, states, rewards and ends of episodes."""
+    options = rows.attempt.options
+    values, blanks, stand_ins = Values({}, {}, Counter())
+    for role in filter(
+        rows.roles.columns.__contains__, ("action", "state", "next_state", "reward")
+    ):
+        column = role_values(rows, role, rows.of(role))
+        blank = blanks[role] = missing(column)
+        # A column that merely has a usual name must not stop the log from being read.
+        if blank is not None and role != "action" and not options.named(role):
+            blanks[role] = None
+            if role == "next_state":
+                continue
+            if isinstance(column, Labels):
+                column = column.with_values(pc.coalesce(column.values, texts([""])[0]))
+            elif role == "reward":
+                column = np.where(blank, np.float32(0), column)
+            else:
+                blanks[role] = blank
+            stand_ins[f"blank_{FIELDS[role]}"] = int(np.count_nonzero(blank))
+        values[FIELDS[role]] = column
+    if rows.of("time"):
+        blanks["time"] = _any(map(_nulls, rows.of("time")))
+    flags = {role: _flags(rows, role) for role in FLAGS if role in rows.roles.columns}
+    if flags:
+        blanks |= {role: unreadable for role, (_, unreadable) in flags.items()}
+        values["ended"] = reduce(np.logical_or, (flag for flag, _ in flags.values()))
+    if "terminated" in flags:
+        terminated = flags["terminated"][0]
+        if "truncated" in flags and "done" in rows.roles.named("terminated")[0].lower():
+            terminated = terminated & ~flags["truncated"][0]  # "Done" stands for either.
+        values["terminated"] = terminated
+    elif flags:
+        values["terminated"] = np.zeros(len(rows), bool)
+    return Values(values, blanks, stand_ins)
+
+
+def role_values(rows: Rows, role: str, columns: list[Arrow]) -> Column:
+    """Encode a role's columns as one label, one number or one vector for each row."""
+    if pa.types.is_nested(columns[0].type):
+        return _vectors(rows, role, columns[0])
+    if role == "reward":
+        return rows.floats(columns[0], role)
+    if role != "action" and len(columns) > 1:
+        return np.column_stack([rows.floats(column, role) for column in columns])
+    # A format that has a null of its own can hold an action that is empty text.
+    has_null = rows.table.has_null or rows.roles.row_is_episode
+    keep_empty = role == "action" and has_null and len(columns) == 1
+    labels = combine([rows.labels(column, role, keep_empty=keep_empty) for column in columns])
+    return labels if role == "action" else labels.in_use()
+
+
+def _vectors(rows: Rows, role: str, column: Arrow) -> Column:
+    """Encode lists of one length. An action made of whole numbers or of text becomes one label."""
+    offsets, items = cells.list_items(column)
+    while pa.types.is_nested(items.type):  # An image or a matrix is flattened.
+        inner, items = cells.list_items(items)
+        offsets = inner[offsets]
+    lengths, present = np.diff(offsets), to_numpy(column.is_valid())
+    width = int(lengths.max(initial=0))
+    if (lengths[present] != max(width, 1)).any():
+        raise InputError(
+            f"The vectors in {listing(rows.roles.named(role))} differ in length, or are empty."
+        )
+    as_labels = role == "action" and not (rows.attempt.continuous or rows.roles.row_is_episode)
+    if as_labels and width:
+        parts = None if pa.types.is_floating(items.type) else encode(rows.connect, items)
+        if (
+            parts is None
+            or pc.any(pc.match_substring_regex(parts.values, r"^[-+\d]*[.eE][-+eE\d]*$")).as_py()
+        ):
+            raise Retry(replace(rows.attempt, continuous=True, early=None))
+        labels = combine([parts[at::width] for at in range(width)], ITEM_SEPARATOR)
+        codes = np.full(len(column), len(labels.values), np.int32)
+        codes[present] = labels.codes
+        return Labels(codes, pa.concat_arrays([labels.values, pa.nulls(1, pa.string())]))
+    vectors = np.full((len(column), max(width, 1)), np.nan, np.float32)
+    vectors[present] = rows.floats(items, role).reshape(-1, max(width, 1))
+    return vectors
+
+
+def _flags(rows: Rows, role: str) -> tuple[np.ndarray, np.ndarray | None]:
+    """Read a column of true and false, in which blank is false. Also return its unreadable rows."""
+    labels = encode(rows.connect, rows.of(role)[0])
+    words = pc.utf8_lower(labels.values)
+    known = pc.or_(words.is_null(), pc.is_in(words, texts(cells.TRUE + cells.FALSE)))
+    return to_numpy(pc.is_in(words, texts(cells.TRUE)))[labels.codes], labels.where(
+        pc.invert(known)
+    )
+
+
+def missing(column: Column) -> np.ndarray | None:
+    """Find the rows that have no label, or a number that is not finite; None if there are none."""
+    if isinstance(column, Labels):
+        return column.where(column.values.is_null())
+    finite = np.isfinite(column)
+    return None if finite.all() else np.asarray(~finite.reshape(len(column), -1).all(axis=1))
+
+
+def _nulls(column: Arrow) -> np.ndarray | None:
+    if pa.types.is_floating(column.type):
+        return _any([~to_numpy(pc.is_finite(column))])
+    return to_numpy(column.is_null()) if column.null_count else None
+
+
+def _any(masks: Iterable[np.ndarray | None]) -> np.ndarray | None:
+    found = [mask for mask in masks if mask is not None and mask.any()]
+    return reduce(np.logical_or, found) if found else None
+
+
+def order_keys(rows: Rows) -> dict[Key, np.ndarray]:
+    """Read the times, and those counters and suspects that turn out to be readable."""
+    roles = rows.roles
+    keys: dict[Key, np.ndarray] = {}
+    for number, at in enumerate(roles.columns.get("time", ())):
+        time_format = None if number else rows.attempt.options.time_format
+        found = times.readings(rows.connect, rows.columns[at], roles.names[at], time_format)
+        keys |= {Key("time", number, reading): values for reading, values in found.items()}
+    for at in roles.counters + roles.suspects:
+        column, name = rows.columns[at], roles.names[at]
+        if column.null_count:
+            continue
+        with suppress(InputError, pa.ArrowException):  # Then it says nothing about the order.
+            if at in roles.suspects:
+                found = times.readings(rows.connect, column, name, None)
+                keys |= {Key("suspect", name, reading): values for reading, values in found.items()}
+            else:
+                keys[Key("counter", name)] = to_numpy(column.cast(pa.int64()))
+                if at == roles.step:
+                    keys[Key("step", name)] = keys[Key("counter", name)]
+    return keys

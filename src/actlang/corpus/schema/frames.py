@@ -1,0 +1,39 @@
+"""What must change in a pandas data frame before DuckDB reads it faithfully."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+MIXED = ("mixed", "mixed-integer", "mixed-integer-float")
+"""What pandas calls a column of Python objects of several types, or of lists."""
+
+
+def faithful(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a shallow copy whose columns each have one type and lose nothing in DuckDB.
+
+    DuckDB guesses the type of a column of objects from a sample and casts the rest to it, and it
+    cuts times that have a zone to microseconds.
+    """
+    frame = frame.copy(deep=False)
+    for at in range(frame.shape[1]):
+        column = frame.iloc[:, at]
+        if isinstance(column.dtype, pd.DatetimeTZDtype) and column.dtype.unit == "ns":
+            frame.isetitem(at, column.dt.tz_convert(None))
+        elif column.dtype == object and pd.api.types.infer_dtype(column) in MIXED:
+            frame.isetitem(at, pd.Series(list(map(_plain, column)), column.index, object))
+    return frame
+
+
+def _plain(value: object) -> object:
+    """Turn a value into text, and a list into a list of text. A whole float loses its '.0'."""
+    if isinstance(value, np.ndarray):
+        is_numbers = value.dtype.kind in "biuf" and value.ndim == 1
+        return value if is_numbers else _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return value
+    if pd.isna(value):
+        return None
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
