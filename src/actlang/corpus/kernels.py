@@ -8,6 +8,8 @@ from actlang.later import later_kernel
 
 COMPILED_FROM = 2**19
 """With fewer values than this, NumPy has finished before Numba has started."""
+FNV_START = np.uint64(0xCBF29CE484222325)
+FNV_PRIME = np.uint64(0x100000001B3)
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
@@ -134,13 +136,23 @@ def shuffled(values: np.ndarray, offsets: np.ndarray, draws: np.ndarray) -> np.n
     return result
 
 
-@later_kernel
 def fingerprints(text: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Hash each stretch of bytes to 64 bits, alike in every process: FNV-1a, then mixed."""
-    result = np.empty(len(offsets) - 1, np.uint64)
-    for at in range(len(result)):
-        value = np.uint64(0xCBF29CE484222325)
+    lengths = np.diff(offsets)
+    hashes = np.full(len(lengths), FNV_START)
+    if len(lengths) * int(lengths.max(initial=0)) >= COMPILED_FROM:
+        _fingerprints(text, offsets, hashes)
+    else:
+        for place in range(lengths.max(initial=0)):
+            rows = np.flatnonzero(lengths > place)
+            hashes[rows] = (hashes[rows] ^ text[offsets[rows] + place]) * FNV_PRIME
+    return np.asarray((hashes ^ (hashes >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15))
+
+
+@later_kernel
+def _fingerprints(text: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
+    for at in range(len(hashes)):
+        value = hashes[at]
         for place in range(offsets[at], offsets[at + 1]):
-            value = (value ^ np.uint64(text[place])) * np.uint64(0x100000001B3)
-        result[at] = (value ^ (value >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return result
+            value = (value ^ np.uint64(text[place])) * FNV_PRIME
+        hashes[at] = value

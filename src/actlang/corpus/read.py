@@ -60,6 +60,7 @@ def read(
     skip_blank: bool = False,
     encoding: str = "utf-8",
     gap: Gap | None = None,
+    split: str | None = None,
     drop: str | Iterable[Any] = (),
     collapse: bool = False,
     trust_replays: bool = False,
@@ -79,6 +80,7 @@ def read(
         skip_blank: Leave out rows with a blank cell in a column in use, instead of stopping.
         encoding: Of CSV and plain text files.
         gap: Start a new episode after a longer pause: "30min", or a number if times are numbers.
+        split: What separates the actions in a cell that holds a whole episode.
         drop: Actions to leave out.
         collapse: Make each run of one action one event, after `drop`.
         trust_replays: Keep StarCraft II replays whose ability names are wrong.
@@ -96,6 +98,7 @@ def read(
         skip_blank=skip_blank,
         encoding=encoding,
         gap=gap,
+        split=split,
         drop=drop,
         collapse=collapse,
         trust_replays=trust_replays,
