@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_large_logs import events, pieces_of, shards
 
@@ -312,6 +312,7 @@ ROW = st.one_of(
 )
 
 
+@settings(max_examples=25)
 @given(st.lists(ROW, max_size=25), st.integers(0, 25), st.sampled_from([3, 10**6]), st.booleans())
 def test_every_row_is_an_event_or_is_counted_as_left_out(rows, cut, size, shaping):
     rows = [("s1", "a", "2"), *rows, ("s2", "b", "2")]

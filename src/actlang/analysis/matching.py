@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.kernels import running, take_ranges
+from actlang.corpus.kernels import offsets_of, ranges
 
 CONTROLS_PER_CASE = (8, 4, 2, 1)
 CASES_KEPT = 0.9
@@ -53,8 +53,8 @@ def before_reaching(corpus: Corpus, code: int, fewest: int) -> Matched:
     cuts = np.repeat(steps[drawn], ratio)
     episodes = np.r_[cases[drawn], controls[_draw_controls(cuts, lengths, random)]]
     cuts = np.r_[steps[drawn], cuts]
-    actions = take_ranges(corpus.actions, corpus.offsets[episodes], cuts)
-    beginnings = Corpus(labels=corpus.labels, actions=actions, offsets=running(cuts))
+    actions = corpus.actions[ranges(corpus.offsets[episodes], cuts)]
+    beginnings = Corpus(labels=corpus.labels, actions=actions, offsets=offsets_of(cuts))
     return Matched(beginnings, np.repeat([0, 1], [len(drawn), ratio * len(drawn)]), len(cases))
 
 

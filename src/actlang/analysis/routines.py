@@ -12,7 +12,7 @@ import numpy as np
 from actlang.analysis.order import without_false_order
 from actlang.analysis.usage import at_hand, path_text
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.kernels import fingerprints, running
+from actlang.corpus.kernels import fingerprints, offsets_of
 from actlang.corpus.ngrams import compress
 from actlang.display import Rows, html_table
 from actlang.errors import check_int
@@ -195,7 +195,7 @@ def _candidates(corpus: Corpus) -> Iterator[Candidate]:
         chances, lasts = chances[best], lasts[best]
         starts = np.flatnonzero(numbers >= 0)
         grouped = starts[np.argsort(numbers[starts], kind="stable")]
-        bounds = running(counts[best])
+        bounds = offsets_of(counts[best])
         for number in np.flatnonzero(merits[best] > _least_merit(corpus, length)):
             own = grouped[bounds[number] : bounds[number + 1]]
             yield Candidate(length, own, float(by_chance[best[number]]))

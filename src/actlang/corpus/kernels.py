@@ -8,6 +8,8 @@ from actlang.later import later_kernel
 
 COMPILED_FROM = 2**19
 """With fewer values than this, NumPy has finished before Numba has started."""
+CALL_VALUES = 500
+"""A call of NumPy costs as much as it would spend on so many values."""
 FNV_START = np.uint64(0xCBF29CE484222325)
 FNV_PRIME = np.uint64(0x100000001B3)
 
@@ -140,7 +142,7 @@ def fingerprints(text: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Hash each stretch of bytes to 64 bits, alike in every process: FNV-1a, then mixed."""
     lengths = np.diff(offsets)
     hashes = np.full(len(lengths), FNV_START)
-    if len(lengths) * int(lengths.max(initial=0)) >= COMPILED_FROM:
+    if max(len(lengths), CALL_VALUES) * int(lengths.max(initial=0)) >= COMPILED_FROM:
         _fingerprints(text, offsets, hashes)
     else:
         for place in range(lengths.max(initial=0)):

@@ -120,7 +120,9 @@ class MacroActions(NewActions, gymnasium.utils.RecordConstructorArgs):
 
         options.setdefault("context", "actions")  # The paper's objective.
         names = self._choices.namings[0]
-        named = replace(corpus, labels=tuple(names[a] for a in self._choices.find(corpus.labels)))
+        named = replace(
+            corpus.load(), labels=tuple(names[a] for a in self._choices.find(corpus.labels))
+        )
         parts = [
             fit(named, ngram=k, **options).select(
                 [s if k > 1 else s[0] for s in self.sequences if len(s) == k], missing=missing

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TypeAlias
 
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.fold import corpus_of
 from actlang.errors import InputError
-from actlang.names import Names, with_names
+from actlang.names import Names
 
 Log: TypeAlias = "Corpus | object"
 """A Corpus, or anything that `read` takes: a path, a data frame or a list of episodes."""
@@ -20,7 +19,4 @@ def as_corpus(log: Log, names: Names | None = None) -> Corpus:
     corpus.require_discrete()
     if not corpus.events:
         raise InputError("The log is empty: it has no events.")
-    if names is None:
-        return corpus
-    labels = with_names(corpus.labels, names)
-    return replace(corpus.load(), labels=labels)
+    return corpus if names is None else corpus.with_names(names)
