@@ -83,6 +83,10 @@ def test_random_is_a_random_walk():
     assert len(np.unique(actlang.collect("CliffWalking-v1", policy="random").states)) >= 37
 
 
+def test_evenly_tries_each_action_equally_often():
+    assert set(actlang.collect(Line, steps=303, policy="evenly").frequencies()) == {3}
+
+
 def test_a_recurrent_agent_keeps_its_state_within_each_episode():
     class Counts:
         def predict(self, observation, state=None, episode_start=None):

@@ -13,7 +13,7 @@ from actlang.errors import InputError, check_float, check_int, check_seed
 from actlang.explore import settings
 from actlang.explore.explorer import Explorer
 from actlang.explore.guides import Guide
-from actlang.explore.policies import GivenPolicy, Policy, RandomPolicy
+from actlang.explore.policies import POLICIES, GivenPolicy, Policy, RandomPolicy
 from actlang.explore.recording import Recording
 from actlang.explore.samplers import ActionSampler
 from actlang.gym.observations import Observations
@@ -44,8 +44,9 @@ def collect(
     Args:
         make_env: A Gymnasium id, a function that makes an environment, an environment, a vector
             environment, a VecEnv of stable-baselines3, or an open `Pool`, which stays open.
-        policy: "explore" heads for the states tried least, and "random" is a random walk. Or pass
-            a function from an observation to an action, or an agent with `predict`.
+        policy: "explore" heads for the states tried least, "random" is a random walk, and "evenly"
+            takes a Discrete space's actions in random order, each equally often. Or pass a
+            function from an observation to an action, or an agent with `predict`.
         workers: Run this many environments, each in a process of its own.
         demonstrations: A log of actions, which "explore" imitates in most episodes.
         at_least: Let "explore" stop after this many steps, unless it is still in search of a
@@ -77,12 +78,12 @@ def collect(
     with _flat_pool(make_env, workers, seed) as pool:
         if steps < pool.size:
             raise InputError(f"steps must be at least the number of environments, {pool.size:,}.")
-        if distinct is not None and not (pool.actions.single and name in ("explore", "random")):
-            raise InputError('distinct is for a Discrete space, with "explore" or "random".')
+        if distinct is not None and not (pool.actions.single and name in POLICIES):
+            raise InputError("distinct is for a Discrete space, with one of the built-in policies.")
         recording = Recording(pool.inputs, pool.actions, steps)
         if resume is not None:
             recording.load(resume)
-        sampler = ActionSampler(pool.actions, random, evenly=name == "explore", distinct=distinct)
+        sampler = ActionSampler(pool.actions, random, evenly=name != "random", distinct=distinct)
         actor: Policy
         if name == "explore":
             guide = (
@@ -92,7 +93,7 @@ def collect(
                 pool, recording, sampler, guide, at_least=at_least, gamma=gamma, random=random
             )
         else:
-            actor = RandomPolicy(pool, sampler) if name == "random" else GivenPolicy(pool, policy)
+            actor = RandomPolicy(pool, sampler) if name in POLICIES else GivenPolicy(pool, policy)
 
         with progress_bar("Collecting", steps - recording.steps, progress) as advance:
             while recording.steps + pool.size <= steps:

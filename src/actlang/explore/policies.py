@@ -9,10 +9,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from actlang.errors import InputError
+from actlang.errors import InputError, listing
 from actlang.explore.samplers import ActionSampler
 from actlang.gym.masks import Mask, as_flags
 from actlang.gym.pool import Pool, Step
+
+POLICIES = ("explore", "random", "evenly")
 
 
 class Policy(Protocol):
@@ -26,7 +28,7 @@ class Policy(Protocol):
 
 
 class RandomPolicy:
-    """Draws each action uniformly among those allowed, whatever came before."""
+    """Takes the sampler's actions, whatever the state."""
 
     def __init__(self, pool: Pool, sampler: ActionSampler) -> None:
         self._pool, self._sampler = pool, sampler
@@ -36,7 +38,7 @@ class RandomPolicy:
         return np.array([self._sampler.draw(mask) for mask in masks])
 
     def observe(self, actions: np.ndarray, step: Step) -> None:
-        """Do nothing: a random walk has no memory."""
+        """Do nothing: outcomes do not matter here."""
 
 
 class GivenPolicy:
@@ -51,7 +53,7 @@ class GivenPolicy:
         self._function: Callable[..., Any] = getattr(policy, "predict", policy)
         if not callable(self._function):
             raise InputError(
-                f'policy must be "explore", "random", a function or an agent, not {policy!r}.'
+                f"policy must be {listing(POLICIES)}, a function or an agent, not {policy!r}."
             )
         self._is_agent = hasattr(policy, "predict")
         self._takes: set[str] = set()

@@ -153,16 +153,6 @@ class Actions:
             return random.uniform(low, high, (count, self.width)).astype(np.float32)
         return random.integers(self.sizes, size=(count, self.width))
 
-    def check_masks(self, masks: Any, rows: int) -> np.ndarray:
-        """Return masks as (rows, mask_size) flags, in which the parts' masks lie side by side."""
-        masks = np.asarray(masks, bool)
-        if self.continuous or masks.shape not in ((self.mask_size,), (rows, self.mask_size)):
-            raise InputError(f"A mask of shape {masks.shape} does not fit {self.space}.")
-        masks = np.broadcast_to(masks, (rows, self.mask_size))
-        if not all(part.any(axis=1).all() for part in self.split(masks)):
-            raise InputError("The action mask allows no action in this state.")
-        return masks
-
     def split(self, masks: np.ndarray) -> list[np.ndarray]:
         """Cut flags along their last axis into each part's own mask."""
         return [masks] if self.width == 1 else np.split(masks, self.firsts[1:], axis=-1)

@@ -12,7 +12,6 @@ import numpy as np
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, listing
 from actlang.gym.actions import Actions
-from actlang.gym.making import mask_source
 from actlang.gym.masks import Mask, allowed_among, as_flags
 from actlang.gym.names import find_action_names
 from actlang.gym.pool import Pool
@@ -39,8 +38,6 @@ class Choices:
         self._plain = self.actions.every()
         self.values = self.actions.native(self._plain)
         """(choices, ...): each action as the environment takes it."""
-        self._mask_source = mask_source(env) if isinstance(env, gymnasium.Env) else None
-        self.masked = self._mask_source is not None
 
     @cached_property
     def namings(self) -> list[tuple[Label, ...]]:
@@ -94,11 +91,6 @@ class Choices:
         except (TypeError, ValueError) as error:
             raise InputError(f"{values!r} is not in the action space {actions.space}.") from error
 
-    def allowed(self, masks: Any, rows: int = 1) -> np.ndarray:
-        """Return (rows, choices) flags, from masks as MaskablePPO takes them."""
-        masks = self.actions.check_masks(masks, rows)
-        return masks if self.actions.width == 1 else allowed_among(self.actions, masks, self._plain)
-
     def among(self, mask: Mask | None) -> np.ndarray:
         """Return a flag for each choice, from one of the environment's masks. None allows all."""
         if mask is None:
@@ -107,14 +99,6 @@ class Choices:
         if self.actions.width == 1:
             return flags
         return allowed_among(self.actions, flags[None], self._plain)[0]
-
-    def allowed_now(self) -> np.ndarray:
-        """(choices,): what the environment allows in its present state, which may be nothing."""
-        if self._mask_source is None:
-            return np.ones(len(self), bool)
-        mask = np.asarray(self._mask_source(), bool)
-        stuck = not all(part.any() for part in self.actions.split(mask))
-        return np.zeros(len(self), bool) if stuck else self.allowed(mask)[0]
 
     def __len__(self) -> int:
         return len(self.values)

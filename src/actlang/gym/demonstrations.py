@@ -13,6 +13,7 @@ from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError, check_float, check_int, check_seed, require
 from actlang.gym.choices import Choices
 from actlang.gym.making import MakeEnv, make
+from actlang.gym.masks import MaskedEnv
 from actlang.labels import Label
 
 NAVIGATE = "actlang/Navigate-v0"
@@ -34,15 +35,18 @@ def demonstrate(
         if not env.has_wrapper_attr("scripted_action"):
             raise InputError(f"This environment has no scripted player. {NAVIGATE} has one.")
         choices, script = Choices(env), env.get_wrapper_attr("scripted_action")
+        masked = MaskedEnv(env)
         for episode in range(episodes):
-            env.reset(seed=None if episode else seed)
+            masked.reset(seed=None if episode else seed)
             played.append([])
             ended = False
             while not ended:
-                slip = random.random() < slips
-                number = random.integers(len(choices)) if slip else choices.number(script())[0]
+                if random.random() < slips:
+                    number = random.choice(np.flatnonzero(choices.among(masked.mask())))
+                else:
+                    number = choices.number(script())[0]
                 played[-1].append(choices.namings[0][number])
-                ended = any(env.step(choices.values[number])[2:4])
+                ended = any(masked.step(choices.values[number])[2:4])
     return Corpus.from_episodes(played)
 
 
@@ -50,6 +54,8 @@ def record_keyboard(
     make_env: MakeEnv = NAVIGATE, keys: Mapping[str, Any] = ARROWS, *, seed: int | None = None
 ) -> Corpus:
     """Open a window, and log a step for each key press until Escape, Ctrl-C or its closing.
+
+    A key does nothing while the environment's mask forbids its action.
 
     Args:
         make_env: An id, or an environment whose `render_mode` is "rgb_array".
@@ -63,12 +69,15 @@ def record_keyboard(
             raise InputError("To be played, the environment needs render_mode='rgb_array'.")
         choices = Choices(env)
         numbers = dict(zip(keys, choices.find(list(keys.values())), strict=True))
-        env.reset(seed=seed)
+        masked = MaskedEnv(env)
+        masked.reset(seed=seed)
         with closing(_presses(pygame, env, list(keys))) as presses:
             for key in presses:
+                if not choices.among(masked.mask())[numbers[key]]:
+                    continue
                 played[-1].append(choices.namings[0][numbers[key]])
-                if any(env.step(choices.values[numbers[key]])[2:4]):
-                    env.reset()
+                if any(masked.step(choices.values[numbers[key]])[2:4]):
+                    masked.reset()
                     played.append([])
     if not played[0]:
         raise InputError("Nothing was recorded: no key of the game was pressed.")

@@ -12,13 +12,15 @@ import numpy as np
 from actlang.embedding.embedding import Embedding
 from actlang.errors import check_seed
 from actlang.gym.choices import Choices
+from actlang.gym.masks import masks_for_predict
+from actlang.gym.pool import Pool
 
 
 class KExp:
     """Stands in for `env.action_space.sample()`, so that many alike actions count as one.
 
     Args:
-        env: An environment or its action space. The embedding binds to it by label.
+        env: An environment, a pool or an action space. The embedding binds to it by label.
         clusters: The k of k-means. By default, the square root of the number of actions.
 
     >>> moves = Embedding(range(4), [[0.0], [0.1], [0.2], [9.0]])
@@ -28,7 +30,7 @@ class KExp:
 
     def __init__(
         self,
-        env: gymnasium.Env | gymnasium.Space,
+        env: gymnasium.Env | gymnasium.Space | Pool,
         embedding: Embedding,
         *,
         clusters: int | None = None,
@@ -51,7 +53,8 @@ class KExp:
         return copy.deepcopy(self._choices.values[number])
 
     def _allowed(self, mask: Any) -> np.ndarray | None:
-        return None if mask is None else self._choices.allowed(mask)[0]
+        masks = masks_for_predict(self._choices.actions, 1, flags=mask)
+        return None if masks is None else self._choices.among(masks[0])
 
 
 class Clusters:

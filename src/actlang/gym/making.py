@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import gymnasium
-import numpy as np
 
 from actlang.errors import InputError
 
@@ -40,28 +39,3 @@ def make_several(
             return envs[:1]
         envs.append(env)
     return envs
-
-
-def mask_source(env: gymnasium.Env) -> Callable[[], np.ndarray] | None:
-    """What the environment allows now, from its `action_masks` or `action_candidates` method."""
-    if env.has_wrapper_attr("action_masks"):
-        return env.get_wrapper_attr("action_masks")
-    if env.has_wrapper_attr("action_candidates"):
-        listed = env.get_wrapper_attr("action_candidates")
-        return lambda: candidate_mask(env.action_space, listed())
-    return None
-
-
-def candidate_mask(space: Any, candidates: Any) -> np.ndarray:
-    """The mask that allows a list of a Discrete space's actions; for a list of lists, a batch."""
-    if not isinstance(space, gymnasium.spaces.Discrete):
-        raise InputError(f"Lists of candidates are for a Discrete space, not {space}.")
-    if len(candidates) and np.ndim(candidates[0]):
-        return np.array([candidate_mask(space, listed) for listed in candidates])
-    places, mask = np.asarray(candidates) - space.start, np.zeros(space.n, bool)
-    if len(places) and (
-        places.dtype.kind not in "iu" or places.min() < 0 or places.max() >= space.n
-    ):
-        raise InputError(f"The candidates {candidates!r:.200} are not all actions of {space}.")
-    mask[places.astype(int)] = True
-    return mask
