@@ -50,30 +50,28 @@ class Page:
         self._drawn()
 
     def search(self):
-        self.tab.fill("#actions input", f"a{next(self.turns) % 10}")
+        self.tab.fill("#search input", f"a{next(self.turns) % 10}")
         self._drawn()
-        self.tab.press("#actions input", "Escape")  # The list of matches covers the map.
+        self.tab.press("#search input", "Escape")  # The list of matches covers the map.
 
     def click_action(self):
-        self._click("action")
+        self._click("Actions")
 
     def open_episode(self):
-        self._click("episode")
+        self._click("Episodes")
 
     def recolour(self):
-        self.tab.select_option("#actions select", index=next(self.turns) % 2)
+        self.tab.click("#views :text('Actions')")
+        self.tab.select_option("#colour select", index=next(self.turns) % 2)
         self._drawn()
 
-    def _click(self, which):
-        plot = self.tab.locator(f"#{which}s .plot")
-        plot.scroll_into_view_if_needed()
-        box = plot.bounding_box()
-        x, y = self.tab.evaluate(f"{which}Map.projection()({next(self.turns)})")
-        self.tab.evaluate(f"part('{which}-detail').replaceChildren()")
-        self.tab.mouse.move(box["x"] + x, box["y"] + y)
-        self.tab.wait_for_selector(f"#{which}s .tip:visible")
-        self.tab.mouse.click(box["x"] + x, box["y"] + y)
-        self.tab.wait_for_selector(f"#{which}-detail h2")
+    def _click(self, view):
+        self.tab.click(f"#views :text('{view}')")
+        target = f"figure.pen.targets.at(-{next(self.turns)} % figure.pen.targets.length)"
+        self.tab.click(
+            "canvas", position=self.tab.evaluate(f"(({{x, y}}) => ({{x, y}}))({target})")
+        )
+        self.tab.wait_for_selector("#panel.selected")
         self._drawn()
 
     def _drawn(self):

@@ -35,7 +35,8 @@ MIN_EVENTS = 10
 MIN_EPISODES = 3
 """An action with fewer events or episodes than these is too rare for its neighbours to count."""
 PAGE_ACTIONS = 20_000
-PAGE_EPISODES = 3000
+PAGE_EPISODES = 50_000
+PAGE_ALL_STEPS = 400_000
 PAGE_STEPS = 400
 PAGE_ATTRIBUTES = 30
 """Past these, a report shows a sample."""

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -83,6 +84,30 @@ def test_a_large_log_is_scored_in_part_only_if_that_settles_the_verdict(monkeypa
     strong, none = (quick(log) for log in (cycles, shuffle(cycles, 1)))
     assert (strong.structured, strong.order[0].episodes) == (True, 2000)
     assert (none.structured, none.order[0].episodes) == (False, 3000)
+
+
+def test_two_events_always_in_one_order_are_structure():
+    assert quick(Corpus.from_episodes([["open", "close"]] * 10_000)).structured
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_ties_sorted_by_action_are_no_structure_and_hide_none(ordered):
+    ticks = np.sort(np.random.default_rng(0).integers(5, size=(400, 4, 3)), axis=2)
+    if ordered:  # Each tick has actions of its own.
+        ticks += 5 * np.arange(4)[:, None]
+    log = Corpus.from_episodes(ticks.reshape(400, 12))
+    assert quick(log).structured
+    tied = np.arange(log.events) % 3 > 0
+    found = quick(replace(log, tied=tied, source={"ties_by_action": True}))
+    assert found.structured == ordered
+    assert "listed by name" in found.verdict
+
+
+def test_a_frame_has_a_row_for_each_action_under_its_title(grouped):
+    log = Corpus.from_episodes([*grouped, ["once", "0.0"]])
+    table = quick(log, names={"once": "A one-off"}).to_frame().set_index("action")
+    assert len(table) == 61 and table["stable"].sum() == 60
+    assert table.index[table["rare"]].tolist() == ["A one-off"]
 
 
 def test_rare_actions_are_named_and_not_checked(grouped):

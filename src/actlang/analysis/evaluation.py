@@ -9,7 +9,13 @@ import numpy as np
 
 from actlang.act2vec.fit import fit
 from actlang.analysis.neighbours import Kinds, purity, stability
-from actlang.analysis.order import VERDICT_DISTANCES, OrderTest, order_tests, pieces
+from actlang.analysis.order import (
+    VERDICT_DISTANCES,
+    OrderTest,
+    order_tests,
+    pieces,
+    without_false_order,
+)
 from actlang.analysis.refits import DIMS, Refits
 from actlang.analysis.usage import at_hand, rare_actions
 from actlang.analysis.verdict import Evaluation
@@ -17,7 +23,8 @@ from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_int, check_seed
 from actlang.labels import Label
-from actlang.prediction.logs import as_corpus
+from actlang.names import Names
+from actlang.prediction.logs import Log, as_corpus
 from actlang.progress import progress_bar
 
 WIDEST_WINDOW = 5
@@ -31,10 +38,11 @@ FEWEST_CHECKED = 3
 
 
 def evaluate(
-    corpus: Corpus | object,
+    corpus: Log,
     embedding: Embedding | None = None,
     *,
     labels: Kinds | None = None,
+    names: Names | None = None,
     resamples: int = 3,
     suggest: bool = True,
     seed: int = 0,
@@ -46,18 +54,20 @@ def evaluate(
         embedding: One that `fit` made from this log. Its settings are used for every refit. By
             default, one is fitted.
         labels: Known kinds of actions, for purity: a mapping, or a CSV file of action and kind.
+        names: Titles for actions whose labels are ids: a mapping, or a CSV file.
         resamples: How many times to cut the episodes into two halves, for stability.
         suggest: Also search for a dimension and a window, which takes several more fits.
     """
-    corpus = as_corpus(corpus)
+    corpus = as_corpus(corpus, names)
     check_int("resamples", resamples, 1, MOST_RESAMPLES)
     random = np.random.default_rng(check_seed(seed))
     embedding = fit(corpus, seed=seed) if embedding is None else embedding
     if not is_act2vec(embedding):
         raise InputError("evaluate needs an embedding that fit() made, or none.")
+    embedding = embedding if names is None else embedding.with_names(names)
     real_purity = None if labels is None else purity(embedding, labels)
 
-    sample = at_hand(corpus, seed)
+    sample = without_false_order(at_hand(corpus, seed), seed)
     units = pieces(sample)
     cuts = [np.array_split(random.permutation(len(units)), 2) for _ in range(resamples)]
     train, held = map(units.select, cuts[0])
@@ -92,6 +102,7 @@ def evaluate(
         purity=real_purity,
         shuffled_purity=shuffled_purity,
         halves=tuple(halves),
+        ties_shuffled=bool(corpus.source.get("ties_by_action")),
         sample=(len(sample), sample.events) if corpus.large else None,
     )
 

@@ -16,7 +16,7 @@ from actlang.corpus.formats.csv import SEPARATORS
 from actlang.corpus.formats.paths import open_text
 from actlang.corpus.schema.sources import reading
 from actlang.embedding.embedding import Embedding
-from actlang.embedding.search import nearest_others, unit
+from actlang.embedding.search import Neighbours, nearest_others, unit
 from actlang.errors import InputError, listing
 from actlang.files import PathLike
 
@@ -46,6 +46,42 @@ def pair_cosines(vectors: np.ndarray, first: np.ndarray, second: np.ndarray) -> 
     """The cosine of each pair of rows. The two arrays of rows broadcast."""
     units = unit(vectors)
     return np.einsum("...i,...i->...", units[first], units[second])
+
+
+def cosine_margins(
+    halves: Sequence[np.ndarray], first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """Two standard errors of each pair's cosine, or NaN if no cut of the log shows the pair twice.
+
+    `halves` holds the vectors from both halves of each cut. An estimate from a whole log varies
+    half as much as the difference between its halves does. A half's own cosine is no bound for
+    the whole's: less data gives lower cosines.
+    """
+    cosines = np.array([pair_cosines(half, first, second) for half in halves])
+    known = np.array([half.any(axis=1) for half in halves])
+    known = known[:, first] & known[:, second]
+    usable = known[::2] & known[1::2]
+    squares = np.where(usable, (cosines[::2] - cosines[1::2]) ** 2, 0).sum(axis=0)
+    cuts = np.count_nonzero(usable, axis=0)
+    return np.where(cuts > 0, np.sqrt(squares / np.maximum(cuts, 1)), np.nan)
+
+
+def nearest_among(
+    vectors: np.ndarray, queries: np.ndarray, candidates: np.ndarray, k: int, metric: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and scores, each (queries, k), of the nearest `candidates` other than the query itself.
+
+    By cosine, a zero vector has no neighbours and is none. A missing neighbour is -1, at NaN.
+    """
+    live = np.asarray(vectors.any(axis=1)) | (metric != "cosine")
+    candidates = candidates[live[candidates]]
+    rows, scores = np.full((len(queries), k + 1), -1), np.full((len(queries), k + 1), np.nan)
+    if len(candidates):
+        found, values = Neighbours(vectors[candidates], metric).search(vectors[queries], k + 1)
+        rows[:, : found.shape[1]], scores[:, : found.shape[1]] = candidates[found], values
+    rows[~live[queries]], scores[~live[queries]] = -1, np.nan
+    others = np.argsort(rows == queries[:, None], axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(rows, others, 1), np.take_along_axis(scores, others, 1)
 
 
 def stability(pairs: Sequence[tuple[np.ndarray, np.ndarray]], queries: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def plot(
     """Draw the map and return its Axes. Save it with `ax.figure.savefig(path)`.
 
     Args:
-        labels: Kinds of actions to colour by, as for `evaluate`. By default, clusters.
+        labels: Kinds of actions to colour by, as for `evaluate`. By default, regions.
         names: The most actions to name. Frequent ones go first, and no two names overlap.
         ax: The Axes to draw in. By default, those of a new figure.
     """
@@ -43,8 +43,9 @@ def plot(
         _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=(9, 7), layout="constrained")
     rows = maps.by_importance(embedding, check_seed(seed))
     points, _ = maps.place(embedding, rows, seed)
+    texts = [label_text(embedding.labels[row]) for row in rows]
     if labels is None:
-        colours = maps.cluster_colours(embedding, rows, seed)
+        colours = maps.regions(points, texts, None, seed)
     else:
         colours = maps.kind_colours(embedding, rows, labels)
 
@@ -76,8 +77,7 @@ def plot(
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_color("#e1e5eb")
     ax.margins(0.08)
-    candidates = [label_text(embedding.labels[row]) for row in rows[: TRIES_FOR_A_NAME * names]]
-    _name_points(ax, points, candidates, names)
+    _name_points(ax, points, texts[: TRIES_FOR_A_NAME * names], names)
     return ax
 
 

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from actlang.analysis.neighbours import Purity
 from actlang.analysis.order import VERDICT_DISTANCES, OrderTest
-from actlang.display import headed, html_table
+from actlang.display import frame, headed, html_table
 from actlang.labels import Label, label_text
 from actlang.limits import MIN_EPISODES, MIN_EVENTS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 STABLE = 0.7
 """An action's neighbours are called stable from this stability upwards."""
@@ -44,6 +48,9 @@ class Evaluation:
     sample: tuple[int, int] | None = None
     """In a large log, the episodes and events behind `order`, `losses` and the suggestions."""
 
+    ties_shuffled: bool = False
+    """Whether the log listed events of one time by name, so that their order was left out."""
+
     @property
     def structured(self) -> bool:
         """Whether the order of actions carries information."""
@@ -62,10 +69,30 @@ class Evaluation:
     @property
     def verdict(self) -> str:
         """The conclusion, in plain words."""
-        return " ".join(self.sentences())
+        return " ".join([self.order_verdict, *self._about_vectors()])
 
-    def sentences(self) -> list[str]:
-        """The verdict's sentences: two about order, and then those about the vectors."""
+    @property
+    def order_verdict(self) -> str:
+        """The first part of the verdict, which is about the log and not about the vectors."""
+        shuffled = "easier to predict as they are than with their steps shuffled"
+        if self.structured:
+            better = self._strongest_test.better
+            text = f"There is structure in the order. {better:.0%} of episodes are {shuffled}."
+        else:
+            hedge = ""
+            if self.small:
+                hedge = " that so small a log can show"
+            elif self._strongest_test.z > SUGGESTIVE_Z:
+                hedge = " that is clearly beyond chance"
+            text = (
+                f"There is no structure in the order{hedge}. Episodes are not clearly {shuffled}."
+            )
+        if self.ties_shuffled:
+            text += " Events of one time are listed by name, so their order was not counted."
+        return text
+
+    def _about_vectors(self) -> list[str]:
+        """The verdict's sentences about the vectors, which follow those about order."""
         sentences = self._with_structure() if self.structured else self._without_structure()
         if rare := len(self.rare):
             verb = "are" if rare > 1 else "is"
@@ -106,6 +133,19 @@ class Evaluation:
         """The figures and the verdict, as lines of text under their headings."""
         return self.figures() | {"Verdict": self.verdict}
 
+    def to_frame(self) -> pd.DataFrame:
+        """A pandas data frame of the actions that were checked for stability, or are too rare."""
+        unchecked = [np.nan] * len(self.rare)
+        values = np.array([*self.stability.values(), *unchecked])
+        return frame(
+            {
+                "action": [*self.stability, *self.rare],
+                "stability": values,
+                "stable": values >= STABLE,
+                "rare": np.isnan(values),
+            }
+        )
+
     def to_dict(self) -> dict[str, object]:
         """The evidence as plain JSON values."""
         return {
@@ -119,6 +159,7 @@ class Evaluation:
             "purity": self.purity and asdict(self.purity),
             "shuffled_purity": self.shuffled_purity and asdict(self.shuffled_purity),
             "sample": self.sample and dict(zip(("episodes", "events"), self.sample, strict=True)),
+            "ties_shuffled": self.ties_shuffled,
             "structured": self.structured,
             "verdict": self.verdict,
         }
@@ -132,15 +173,11 @@ class Evaluation:
         return self.losses["frequency"] - self.losses[fitted_to] if self.losses else 0
 
     def _with_structure(self) -> list[str]:
-        better = self._strongest_test.better
-        sentences = [
-            "There is structure in the order.",
-            f"{better:.0%} of held-out episodes fit better as they are than shuffled.",
-        ]
+        sentences = []
         gain, without_order = self._gain("real"), self._gain("shuffled")
         if self.losses and gain <= USEFUL_GAIN:
             sentences.append(
-                "The vectors capture little of it: they do no better than plain frequencies."
+                "The vectors miss most of it: they do no better than plain frequencies."
             )
         elif without_order > gain / 2:
             sentences.append(
@@ -155,21 +192,11 @@ class Evaluation:
         return sentences
 
     def _without_structure(self) -> list[str]:
-        hedge = ""
-        if self.small:
-            hedge = " that so small a log can show"
-        elif self._strongest_test.z > SUGGESTIVE_Z:
-            hedge = " that is clearly beyond chance"
-        vectors = "The vectors add nothing to plain frequencies: do not rely on their neighbours."
         if self._gain("real") > USEFUL_GAIN:
-            vectors = (
+            return [
                 "The vectors learn only what episodes hold, so close actions need not be alike."
-            )
-        return [
-            f"There is no structure in the order{hedge}.",
-            "Held-out episodes do not fit clearly better as they are than shuffled.",
-            vectors,
-        ]
+            ]
+        return ["The vectors add nothing to plain frequencies: do not rely on their neighbours."]
 
     def _order_figures(self) -> str:
         test = self.order[0] if self.order[0].clear else self._strongest_test

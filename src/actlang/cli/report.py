@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import actlang
+from actlang.cli.models import NamesFile
 from actlang.cli.options import Json, Log, Seed, is_saved, reads_log
 from actlang.cli.output import emit, summary_lines
 from actlang.display import headed
@@ -22,12 +23,13 @@ def evaluate(
     log: Log,
     model: ModelOption = None,
     labels: Labels = None,
+    names: NamesFile = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Test whether a log has structure, and which neighbours can be trusted."""
     corpus = log.read()
-    found = actlang.evaluate(corpus, _load(model), labels=labels, seed=seed)
+    found = actlang.evaluate(corpus, _load(model), labels=labels, names=names, seed=seed)
     summary = actlang.summarize(corpus)
     lines = [*summary_lines(summary), "", *headed(found.rows())]
     emit({"log": summary, **found.to_dict()}, lines, as_json)
@@ -37,24 +39,51 @@ def evaluate(
 def report(
     log: Log,
     output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")],
+    outcome: Annotated[
+        str | None, Option(metavar="ACTION", help="Say what leads to this action.")
+    ] = None,
     model: ModelOption = None,
     labels: Labels = None,
+    names: NamesFile = None,
+    with_column: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Include it, though personal or many-valued. Repeatable."),
+    ] = None,
+    with_episode: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Include it, if the page holds a sample. Repeatable."),
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Write one offline page with the verdict and maps, for a log or for a model alone."""
+    """Write one offline page with the findings and their evidence, for a log or a model alone."""
+    from actlang.analysis.report.privacy import column_rows
+
+    check_output(output, "report", [*log.files(), *filter(None, [model, labels, names])])
     if model is None and len(log.sources) == 1 and is_saved(Path(log.sources[0])):
         model, corpus = Path(log.sources[0]), None
     else:
-        corpus = log.read(output=output)
-    check_output(output, "report", filter(None, [model]))
-    page = actlang.report(corpus, _load(model), output, labels=labels, seed=seed)
+        corpus = log.read()
+    page = actlang.report(
+        corpus,
+        _load(model),
+        output,
+        outcome=outcome,
+        labels=labels,
+        names=names,
+        columns=with_column or (),
+        episodes=with_episode or (),
+        seed=seed,
+    )
     result: dict[str, object] = {"path": str(output)}
     lines = []
     if corpus is not None and page.evaluation is not None:
         summary = actlang.summarize(corpus)
-        result |= {"log": summary, **page.evaluation.to_dict()}
-        lines = [*summary_lines(summary), *headed({"Verdict": page.evaluation.verdict})]
+        result |= {"log": summary, **page.evaluation.to_dict(), "findings": page.findings}
+        result |= {"columns": page.columns, "withheld": page.withheld}
+        found = [f"{topic}: {text}" for topic, text in page.findings.items()]
+        columns = headed(column_rows(page.columns, page.withheld))
+        lines = [*summary_lines(summary), "", *found, "", *columns]
     emit(result, [*lines, *headed({"Wrote": str(output)})], as_json)
 
 

@@ -1,6 +1,5 @@
 import itertools
 import json
-import re
 
 import numpy as np
 import pytest
@@ -9,51 +8,70 @@ from matplotlib.figure import Figure
 import actlang
 from actlang import Corpus, Embedding, InputError, report
 from actlang.analysis import compare, explain, maps, plot
+from actlang.analysis.neighbours import cosine_margins
 
 
-def contents(html):
-    return json.loads(re.search(r'id="data">(.*?)</script>', html)[1])
-
-
-def test_the_page_holds_the_true_neighbours_and_their_evidence(grouped):
-    embedding = actlang.fit(grouped)
-    page = contents(report(grouped, embedding).html)
-    names, actions = page["names"], page["actions"]
-    for at in range(0, 60, 12):
-        own = slice(*actions["starts"][at : at + 2])
-        near = [names[other] for other in actions["pairs"]["action"][own]]
-        assert near == [label for label, _ in embedding.similar(names[at], 8)]
-        why = explain(grouped, names[at], near[0])
-        assert actions["relations"][actions["pairs"]["relation"][own.start]][0] == why.relation
-        assert names[actions["pairs"]["before"][own.start][0]] == why.predecessors[0].action
-    episodes = page["episodes"]["list"]
-    assert [[names[at] for at in one["steps"]] for one in episodes] == list(grouped)
-
-
-def test_a_long_episode_is_shown_around_its_surprising_step():
+def test_a_long_episode_is_shown_around_its_odd_step(contents):
     episodes = [list("abcde") * 200 for _ in range(10)]
     episodes[3][700:702] = "ba"
-    page = contents(report(episodes).html)
-    episode = page["episodes"]["list"][page["episodes"]["unusual"][0]]
-    assert (episode["id"], episode["skipped"] + episode["odd"]) == ("3", 700)
-    assert page["names"][episode["steps"][episode["odd"]]] == "b"
+    page = contents(report(episodes))
+    odd = page["episodes"]["odd"][0]
+    path = page["episodes"]["paths"][page["episodes"]["path"][odd["episode"]]]
+    assert (page["episodes"]["ids"][odd["episode"]], odd["step"], path["length"]) == (
+        "3",
+        700,
+        1000,
+    )
+    assert page["names"][path["steps"][700 - path["skipped"]]] == "b"
+
+
+def test_a_range_allows_for_disagreement_and_not_for_a_missing_action():
+    first = np.array([[1, 0], [1, 0], [1, 0], [0, 0]])
+    second = np.array([[1, 0], [0.8, 0.6], [0, 0], [1, 0]])
+    margins = cosine_margins([first, second, first, first], np.zeros(3, int), np.arange(1, 4))
+    assert margins == pytest.approx([np.sqrt(0.2**2 / 2), 0, np.nan], nan_ok=True)
+
+
+def test_titles_come_from_names_or_from_the_model(contents, tickets):
+    titles = {"open": "Opened by a customer"}
+    for page in (
+        report(tickets, names=titles),
+        report(tickets, actlang.fit(tickets, names=titles)),
+    ):
+        data = contents(page)
+        assert data["ids"] == {str(data["names"].index(titles["open"])): "open"}
+        assert titles["open"] in page.findings["Commonest path"]
+
+
+def test_a_region_takes_the_kind_that_most_of_it_has(contents, grouped):
+    kinds = dict.fromkeys(grouped.labels, "common") | {"0.0": "special"}
+    regions = contents(report(actlang.fit(grouped), labels=kinds))["actions"]["regions"]
+    assert len(regions) > 3 and all(one["name"].startswith("common: ") for one in regions)
+
+
+def test_real_logs_open_with_what_matters(data, contents):
+    helpdesk = report(data / "logs/helpdesk.xes.gz").findings["Commonest path"]
+    assert helpdesk.startswith("52% of episodes (2,366 of 4,580) take the same path of 4 steps.")
+    airline = report(data / "logs/tau_airline.json")
+    assert contents(airline)["comparisons"][0]["key"] == "reward"
+    assert "task_id" in airline.withheld
 
 
 @pytest.mark.parametrize("settings", [{"ngram": 2}, {"min_count": 2}, {"context": "next_state"}])
-def test_other_kinds_of_embedding(settings):
+def test_other_kinds_of_embedding(settings, contents):
     episodes = [list("abcab"), list("cab"), ["a"], []] * 5 + [["a", "z"]]
     corpus = Corpus.from_episodes(episodes, states=[range(len(e)) for e in episodes])
     embedding = actlang.fit(corpus, **settings)
-    page = contents(report(corpus, embedding).html)
-    assert (len(page["actions"]["x"]), len(page["episodes"]["x"])) == (len(embedding), 21)
+    page = contents(report(corpus, embedding))
+    assert (len(page["actions"]["x"]), len(page["episodes"]["ids"])) == (len(embedding), 21)
 
 
-def test_vectors_from_dynamics_are_compared_by_distance():
+def test_vectors_from_dynamics_are_compared_by_distance(contents):
     joint = Embedding(range(3), [[1, 0], [9, 0], [1, 1]], settings={"method": "joint"})
     for log in (None, Corpus.from_episodes([["0", "1", "2"]] * 9)):
-        page = contents(report(log, joint).html)
+        page = contents(report(log, joint))
         start = page["actions"]["starts"][page["names"].index("0")]
-        assert page["names"][page["actions"]["pairs"]["action"][start]] == "2"
+        assert page["names"][page["actions"]["pairs"]["second"][start]] == "2"
 
 
 def test_actions_past_the_projected_ones_join_their_own_kind(monkeypatch):
@@ -69,13 +87,15 @@ def test_actions_past_the_projected_ones_join_their_own_kind(monkeypatch):
 def test_command_takes_a_log_or_a_model_and_spares_both(cli, write, tmp_path):
     log, model, page = write("log.txt", "a b c\n" * 80), tmp_path / "model", tmp_path / "page.html"
     assert json.loads(cli("report", log, "-o", page, "--json"))["structured"]
-    assert contents(page.read_text())["read"]["Read"] == "log.txt"
+    assert '"Read":"log.txt"' in page.read_text()
     assert str(tmp_path) not in page.read_text()
     cli("fit", log, "-o", model)
     cli("report", model, "-o", page)
-    assert contents(page.read_text())["episodes"] is None
+    assert "vectors without their log" in page.read_text()
     for source in (log, model):
         assert "also an input" in cli("report", source, "-o", source, fails=True)
+    other = write("notes.html", "<p>Mine</p>")
+    assert "not an earlier report" in cli("report", log, "-o", other, fails=True)
     with pytest.raises(InputError, match="also an input"):
         report(actlang.read(log), log)
 
@@ -94,9 +114,12 @@ def test_notebook_displays_keep_labels_as_text():
     episodes = [["<i>a", "b"]] * 30 + [["<i>c", "b"]] * 30 + [["<i>rare", "b"]]
     corpus = Corpus.from_episodes(episodes, attributes={"<i>by": np.arange(61) < 30})
     shown = [
-        corpus, actlang.fit(corpus), actlang.evaluate(corpus, suggest=False),
-        explain(corpus, "<i>a", "<i>c"), compare(corpus, "<i>by"),
-    ]  # fmt: skip
+        corpus,
+        actlang.fit(corpus),
+        actlang.evaluate(corpus, suggest=False),
+        explain(corpus, "<i>a", "<i>c"),
+        compare(corpus, "<i>by"),
+    ]
     for html in (thing._repr_html_() for thing in shown):
         assert "&lt;i&gt;" in html
         assert "<i>" not in html

@@ -1,217 +1,231 @@
-"""What a report's page shows, as JSON values. An action is its position in one list of names."""
+"""Gather a page's data: ask each question of the log, and put the answers together."""
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
-from actlang.analysis import episodes, maps
-from actlang.analysis.comparison import MOST_VALUES, attributes_of, categories, compare_groups
-from actlang.analysis.explanation import END, START
-from actlang.analysis.maps import Colouring
-from actlang.analysis.neighbours import pair_cosines
-from actlang.analysis.odd import unusual
-from actlang.analysis.profiles import Side
-from actlang.analysis.relations import RELATIONS, evidence
-from actlang.analysis.usage import at_hand, codes_of_rows, rare_actions, tokens_for, totals
-from actlang.analysis.verdict import STABLE, Evaluation
+from actlang.analysis import maps
+from actlang.analysis.duplicates import Duplicate, duplicates
+from actlang.analysis.evaluation import is_act2vec
+from actlang.analysis.neighbours import Kinds
+from actlang.analysis.report import actions, findings, groups
+from actlang.analysis.report.episodes import Episodes
+from actlang.analysis.report.findings import Finding
+from actlang.analysis.report.privacy import column_rows
+from actlang.analysis.report.subject import Part, Subject
+from actlang.analysis.report.transitions import Transitions, beside_part, flow_part, has_flow
+from actlang.analysis.routines import Routine, Routines, routines
+from actlang.analysis.usage import rare_actions, tokens_for
 from actlang.corpus.corpus import Corpus
-from actlang.embedding import geometry
+from actlang.corpus.summary import summarize, summary_rows
 from actlang.embedding.embedding import Embedding
-from actlang.embedding.search import nearest_others
-from actlang.errors import InputError
-from actlang.labels import label_text
-from actlang.limits import MIN_EVENTS, PAGE_ACTIONS, PAGE_ATTRIBUTES, PAGE_EPISODES, PAGE_STEPS
+from actlang.labels import Label, label_text
+from actlang.limits import MIN_EVENTS
 
-UNUSUAL = 20
-SHARED = 3
-MOSTLY = 0.8
-"""An action takes the colour of a group of episodes that has this share of its rate of use."""
+MOST_ROUTINES = 100
+MOST_DUPLICATES = 50
+TOLD_COMPARISONS = 3
 
 
-class Content:
-    """The parts of the page for an embedding and, if there is one, its log."""
-
-    def __init__(self, embedding: Embedding, corpus: Corpus | None, seed: int) -> None:
-        self._embedding, self._whole, self._seed = embedding, corpus, seed
-        self._corpus = corpus = None if corpus is None else at_hand(corpus, seed)
-        self._rows = maps.by_importance(embedding, seed)[:PAGE_ACTIONS]
-        self._positions = {embedding.labels[row]: at for at, row in enumerate(self._rows)}
-        self.names = list(map(label_text, self._positions))
-        """The actions on the map, then every other name that the page mentions."""
-        self._attributes = {} if corpus is None else _usable_attributes(corpus)
-
-    def actions(self, found: Evaluation | None, labels: Any) -> dict[str, Any]:
-        """The map of actions. `found` is an evaluation of this embedding, if there is one."""
-        embedding, rows = self._embedding, self._rows
-        points, method = maps.place(embedding, rows, self._seed)
-        seen = embedding.frequencies
-        rare = np.zeros(len(embedding), bool) if seen is None else seen < MIN_EVENTS
-        colours = {"cluster": maps.cluster_colours(embedding, rows, self._seed)}
-        if labels is not None:
-            colours = {"your labels": maps.kind_colours(embedding, rows, labels)} | colours
-        metric, k = maps.metric_of(embedding), 8 if len(rows) <= 5000 else 5
-        near, scores = nearest_others(embedding.vectors, k, rows, metric)
-        known = near >= 0
-        first, second = np.broadcast_to(rows[:, None], near.shape)[known], near[known]
-        pairs = {"action": self._refer(embedding.labels, second), "score": _round(scores[known], 2)}
-        stability = None
-        if found is not None:
-            cosines = np.array([pair_cosines(half, first, second) for half in found.halves])
-            pairs |= {"low": _round(cosines.min(axis=0), 2), "high": _round(cosines.max(axis=0), 2)}
-            values = np.array([found.stability.get(embedding.labels[r], -1.0) for r in rows])
-            codes = np.where(values < 0, -1, values < STABLE)
-            colours["stability"] = Colouring(["stable", "unstable"], codes, "not checked")
-            stability = _round(values, 2)
-        if self._corpus is not None and self._whole is not None:
-            tokens = tokens_for(self._corpus, embedding)
-            rare_here, seen = rare_actions(self._whole, embedding)
-            rare = rare_here if found is not None else rare
-            pairs |= self._evidence(tokens, first, second)
-            colours |= self._action_colours()
-        note = method
-        if len(rows) < len(embedding):
-            which = "chosen at random" if embedding.frequencies is None else "the most frequent"
-            note = f"A sample: {len(rows):,} of {len(embedding):,} actions, {which}. {method}"
-        return {
-            **_map(points, colours), "note": note, "metric": metric, "stability": stability,
+def of_vectors(subject: Subject, labels: Kinds | None) -> Part:
+    """The data of a page about vectors without their log."""
+    embedding, rows = subject.embedding, subject.rows
+    seen = embedding.frequencies
+    rare = _rare_in_training(embedding)
+    return {
+        "title": "Action vectors",
+        "size": f"{len(embedding):,} actions",
+        "read": _vectors_row(subject),
+        "actions": {
+            **actions.map_part(subject, labels, {}),
+            **actions.neighbours_part(subject, rare, (), None),
             "seen": None if seen is None else seen[rows].tolist(),
-            "rare": (rare[rows] * 1).tolist(),
-            "pairs": pairs | {"rare": (rare[second] * 1).tolist()},
-            "starts": np.concatenate([[0], known.sum(axis=1).cumsum()]).tolist(),
-            "relations": list(RELATIONS.items()),
-        }  # fmt: skip
+            "rare": rare[rows].astype(int).tolist(),
+        },
+        "described": len(rows),
+        "comparisons": [],
+        "outcomes": [],
+        "duplicates": [],
+        **_closing(subject, [findings.about_vectors_alone()]),
+    }
 
-    def episodes(self) -> dict[str, Any]:
-        """The map of episodes, each one's steps, and the most unusual."""
-        corpus, embedding = self._corpus, self._embedding
-        assert corpus is not None
-        steps = self._steps
-        faults = {one.episode: one for one in unusual(steps, UNUSUAL)}
-        odd = list(faults)
-        others = np.random.default_rng(self._seed).permutation(len(corpus))
-        shown = np.sort(np.r_[np.array(odd, int), others[~np.isin(others, odd)]][:PAGE_EPISODES])
-        sample = corpus.select(shown)
-        points = geometry.project(episodes.episode_vectors(sample, embedding), "pca", 2, self._seed)
-        groups = episodes.group_episodes(sample, embedding, seed=self._seed)
-        names = [", ".join(map(label_text, own[:2])) or "the plainest" for own in groups.typical]
-        colours = {"group": Colouring(names, groups.of_episode)}
-        colours |= {k: v._replace(codes=v.codes[shown]) for k, v in self._attributes.items()}
 
-        used, positions = np.unique(steps.select(shown).actions), np.zeros(len(steps.labels), int)
-        positions[used] = self._refer(steps.labels, used)
-        listed = []
-        for episode in shown.tolist():
-            start, stop = steps.offsets[episode : episode + 2].tolist()
-            fault = faults.get(episode)
-            worst = None if fault is None else min(fault.step, stop - start - 1)
-            usual = None if fault is None or fault.usual not in steps.labels else fault.usual
-            skip = max(min((worst or 0) - PAGE_STEPS // 2, stop - start - PAGE_STEPS), 0)
-            listed.append({
-                "id": corpus.episode_id(episode), "length": stop - start, "skipped": skip,
-                "score": 0 if fault is None else round(fault.score, 1),
-                "steps": positions[steps.actions[start + skip : stop][:PAGE_STEPS]].tolist(),
-                "odd": None if worst is None else worst - skip,
-                "usual": None if usual is None else int(positions[steps.labels.index(usual)]),
-            })  # fmt: skip
-        note = "Episodes that use like actions lie together (PCA)."
-        if len(shown) < len(corpus):
-            share = f"{len(shown):,} of {len(corpus):,} episodes"
-            share += " drawn from the log" * (corpus is not self._whole)
-            note = f"A sample: {share}, at random but for the most unusual. {note}"
-        oddest = np.searchsorted(shown, odd).tolist()
-        return {**_map(points, colours), "note": note, "list": listed, "unusual": oddest}
+def of_log(
+    subject: Subject,
+    log: Corpus,
+    corpus: Corpus,
+    labels: Kinds | None,
+    outcome: Label | None,
+    wanted: list[int],
+) -> Part:
+    """The data of a page about a `log`, of which `corpus` is in memory.
 
-    def comparisons(self) -> list[dict[str, Any]]:
-        """One for each attribute, those with the most differences first."""
-        found = []
-        for name, (values, codes, _) in self._attributes.items():
-            assert self._corpus is not None
-            with suppress(InputError):
-                found.append(compare_groups(self._corpus, name, values, codes, 12))
+    `outcome` is an action to explain, and `wanted` are positions of episodes to include.
+    """
+    evaluation = subject.evaluation
+    assert evaluation is not None
+    transitions = Transitions.of(corpus)
+    flow = flow_part(subject, corpus, transitions) if has_flow(corpus) else None
+    described = len(subject.names)  # The actions on the map or in the flow diagram.
+    beside = beside_part(subject, corpus, transitions)
+    comparisons = groups.by_attribute(subject, corpus)
+    outcomes = groups.by_outcome(subject, corpus, transitions, outcome)
+    colourings = groups.action_colours(subject, corpus, comparisons)
+    common = routines(corpus, MOST_ROUTINES)
+    doubles = duplicates(corpus, MOST_DUPLICATES)
+    examples = [one.episode for one in (*common.paths, *common.sequences)]
+    episodes = Episodes(subject, log, corpus, [*wanted, *examples])
+
+    found = list(findings.about_routines(common)) if subject.may_have_order else []
+    found += findings.about_duplicates(doubles)
+    found += itertools.islice(findings.about_groups(comparisons), TOLD_COMPARISONS)
+    for label, comparison in outcomes.items():
+        if label == outcome or comparison.clear:
+            found.append(findings.about_outcome(label, subject.key(label), comparison))
+            break
+    if episodes.odd:
+        oddest = episodes.name(next(iter(episodes.odd)))
+        found.append(findings.about_odd(list(episodes.odd.values()), oddest, episodes.has_all_odd))
+    trust = findings.about_trust(evaluation, is_act2vec(subject.embedding))
+    found = [*found, trust] if evaluation.structured else [trust, *found]
+
+    return {
+        **_heading(subject, log),
+        "structured": evaluation.structured,
+        "flow": flow,
+        "described": described,
+        "beside": beside,
+        "actions": _actions(subject, log, corpus, labels, colourings, described),
+        "episodes": episodes.part(),
+        "routines": _routines(subject, common, episodes),
+        "duplicates": [_duplicate(subject, pair) for pair in doubles],
+        "comparisons": [groups.comparison_part(one, one.by, one.by) for one in comparisons],
+        "outcomes": [
+            groups.comparison_part(one, subject.key(label), label_text(label))
+            for label, one in outcomes.items()
+        ],
+        **_closing(subject, found),
+    }
+
+
+def _heading(subject: Subject, log: Corpus) -> Part:
+    """What was read, and the statistics. Files go by their names alone, without their folders."""
+    evaluation, privacy = subject.evaluation, subject.privacy
+    assert evaluation is not None
+    summary = summarize(log)
+    files = [Path(name).name for name in summary.get("files", [])]
+    left_out = {Path(name).name: why for name, why in summary.get("left_out", {}).items()}
+    rows = summary_rows(summary | {"files": files, "left_out": left_out})
+    read = {name: text for name, text in rows.items() if name not in ("Sample", "Frequent")}
+    size = f"{len(log):,} episodes, {log.events:,} events and {len(log.labels):,} actions."
+    if evaluation.sample:
+        size += (
+            " The vectors and each action's total come from all of them, and the rest from "
+            "{:,} random episodes with {:,} events."
+        ).format(*evaluation.sample)
+    verdict, figures = evaluation.verdict, evaluation.figures()
+    if not is_act2vec(subject.embedding):
+        verdict, figures = evaluation.order_verdict, {"Order": figures["Order"]}
+    return {
+        "title": files[0] if len(files) == 1 else f"A log of {len(log):,} episodes",
+        "size": size,
+        "read": read | _vectors_row(subject) | column_rows(privacy.attributes, privacy.left_out),
+        "statistics": {"verdict": verdict, "figures": figures},
+    }
+
+
+def _vectors_row(subject: Subject) -> dict[str, str]:
+    embedding = subject.embedding
+    origins = {"act2vec": "learned from order (Act2Vec)", "joint": "learned from what actions do"}
+    origin = origins.get(embedding.settings.get("method", ""), "given")
+    sizes = f"one for each of {len(embedding):,} actions, with {embedding.dim} numbers in each"
+    return {"Vectors": f"{sizes}; {origin}"}
+
+
+def _actions(
+    subject: Subject,
+    log: Corpus,
+    corpus: Corpus,
+    labels: Kinds | None,
+    colourings: dict[str, maps.Colouring],
+    described: int,
+) -> Part:
+    """The map and the neighbours, and how often each of the first `described` actions is seen."""
+    embedding, rows, evaluation = subject.embedding, subject.rows, subject.evaluation
+    rare, seen = rare_actions(log, embedding)
+    halves: tuple[np.ndarray, ...] = ()
+    stable = None
+    if evaluation is not None and is_act2vec(embedding):
+        halves = evaluation.halves
+        stability = actions.stability_colours(subject, evaluation)
+        stable = [None if code < 0 else code == 0 for code in stability.codes.tolist()]
+        if evaluation.structured:
+            colourings = {**colourings, "stability": stability}
+    else:
+        rare = _rare_in_training(embedding)
+    off_map = subject.codes(corpus)[len(rows) : described]
+    return {
+        **actions.map_part(subject, labels, colourings),
+        **actions.neighbours_part(subject, rare, halves, tokens_for(corpus, embedding)),
+        "seen": [*seen[rows].tolist(), *log.frequencies()[off_map].tolist()],
+        "rare": rare[rows].astype(int).tolist(),
+        "stable": stable,
+    }
+
+
+def _rare_in_training(embedding: Embedding) -> np.ndarray:
+    """Which actions were too rare where the vectors were learned, as far as that is known."""
+    seen = embedding.frequencies
+    return np.zeros(len(embedding), bool) if seen is None else seen < MIN_EVENTS
+
+
+def _routines(subject: Subject, found: Routines, episodes: Episodes) -> Part:
+    def listed(routines: Iterable[Routine]) -> list[Part]:
         return [
-            {"by": one.by, "verdict": one.verdict, "header": one.header, "rows": one.table()}
-            for one in sorted(found, key=lambda one: -one.clear / one.tested)
+            {
+                "steps": [subject.position(label) for label in routine.actions],
+                "episodes": routine.episodes,
+                "share": routine.share,
+                "example": episodes.position(routine.episode),
+            }
+            for routine in routines
         ]
 
-    @cached_property
-    def _steps(self) -> Corpus:
-        assert self._corpus is not None
-        steps = episodes.steps_for(self._corpus, self._embedding)
-        return replace(steps, episode_ids=self._corpus.episode_ids)
-
-    def _refer(self, labels: Any, codes: np.ndarray) -> list[int]:
-        """The position in `names` of each code's label; a code of -1 stays."""
-        distinct, inverse = np.unique(codes, return_inverse=True)
-        positions = []
-        for code in distinct.tolist():
-            row = self._embedding.index.find(labels[code])
-            label = labels[code] if row < 0 else self._embedding.labels[row]
-            if code >= 0 and label not in self._positions:
-                self._positions[label] = len(self.names)
-                self.names.append(label_text(label))
-            positions.append(self._positions[label] if code >= 0 else -1)
-        return np.array(positions, int)[inverse].tolist()
-
-    def _evidence(self, tokens: Corpus, first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
-        codes = codes_of_rows(tokens, self._embedding)
-        logged = (codes[first] >= 0) & (codes[second] >= 0)
-        if not logged.any():
-            return {}
-        found = evidence(tokens, np.maximum(codes[first], 0), np.maximum(codes[second], 0), SHARED)
-
-        def shared(side: Side, edge: str) -> list[list[int]]:
-            """For each pair, the name and two percentages of each shared action, end to end."""
-            sizes = 3 * (side.codes >= 0).sum(axis=1) * logged
-            cells = np.dstack([self._refer([*tokens.labels, edge], side.codes), 100 * side.shares])
-            flat = np.rint(cells).astype(int).reshape(len(sizes), -1).tolist()
-            return [row[:size] for row, size in zip(flat, sizes.tolist(), strict=True)]
-
-        return {
-            "relation": (found.relations * logged).tolist(),
-            "together": np.rint(100 * found.together * logged).astype(int).tolist(),
-            "before": shared(found.before, START),
-            "after": shared(found.after, END),
-        }
-
-    def _action_colours(self) -> dict[str, Colouring]:
-        """For each attribute, the group of episodes that an action belongs to, if any."""
-        codes, colours = codes_of_rows(self._steps, self._embedding)[self._rows], {}
-        for name, (values, groups, _) in self._attributes.items():
-            rates = totals(self._steps, groups, len(values)).events
-            rates = (rates / np.maximum(rates.sum(axis=1, keepdims=True), 1))[:, codes]
-            own = (rates.max(axis=0) > MOSTLY * rates.sum(axis=0)) & (codes >= 0)
-            if own.any():
-                found = np.where(own, rates.argmax(axis=0), -1)
-                colours[f"episodes' {name}"] = Colouring(values, found, "shared")
-        return colours
+    note = f"A path is a whole episode's actions, in order. There are {found.distinct_paths:,} here"
+    if len(found.paths) < found.distinct_paths:
+        note += f", and these are the {len(found.paths):,} commonest of those that recur"
+    sequences = found.sequences if subject.may_have_order else []
+    return {"path": listed(found.paths), "sequence": listed(sequences), "note": f"{note}."}
 
 
-def _usable_attributes(corpus: Corpus) -> dict[str, Colouring]:
-    """Those that part the episodes into a few groups. Ids, dates and free text do not."""
-    usable: dict[str, Colouring] = {}
-    for name, values in attributes_of(corpus).items():
-        names, codes = categories(values)
-        scattered = 2 * np.sum(codes == MOST_VALUES - 1) > np.sum(codes >= 0)
-        if 1 < len(names) <= len(corpus) / 2 and not scattered:
-            usable[name] = Colouring(names, codes)
-        if len(usable) == PAGE_ATTRIBUTES:
-            break
-    return usable
+def _duplicate(subject: Subject, pair: Duplicate) -> Part:
+    return {
+        "first": subject.position(pair.first),
+        "second": subject.position(pair.second),
+        "events": pair.events,
+        "reason": pair.reason,
+    }
 
 
-def _map(points: np.ndarray, colours: dict[str, Colouring]) -> dict[str, Any]:
-    x, y = (points / max(np.abs(points).max(), 1e-30)).T
+def _closing(subject: Subject, found: list[Finding]) -> Part:
+    """The findings, and then the names of all the actions that the page has mentioned."""
     listed = [
-        {"by": by, "names": one.names, "codes": one.codes.tolist(), "rest": one.rest}
-        for by, one in colours.items()
+        {
+            "topic": one.topic,
+            "text": one.text,
+            "steps": [subject.position(label) for label in one.steps],
+            "evidence": {"text": one.link, "change": one.address},
+        }
+        for one in found
     ]
-    return {"x": _round(x, 5), "y": _round(y, 5), "colours": listed}
-
-
-def _round(values: np.ndarray, digits: int) -> list[float]:
-    return values.astype(float).round(digits).tolist()
+    return {
+        "findings": listed,
+        "names": subject.names,
+        "ids": subject.ids,
+        "palette": maps.PALETTE,
+        "neutral": maps.NEUTRAL,
+    }

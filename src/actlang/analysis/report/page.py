@@ -1,33 +1,49 @@
-"""`report`: one HTML file that needs no network, with the verdict, the maps and the evidence."""
+"""`report`: one HTML file that needs no network, with what a log shows and the evidence."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 from actlang.act2vec.fit import fit
-from actlang.analysis import maps
 from actlang.analysis.evaluation import evaluate, is_act2vec
-from actlang.analysis.report.content import Content
+from actlang.analysis.neighbours import Kinds
+from actlang.analysis.report import content
+from actlang.analysis.report.episodes import episodes_in_memory
+from actlang.analysis.report.privacy import Privacy
+from actlang.analysis.report.subject import Part, Subject
 from actlang.analysis.verdict import Evaluation
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.summary import summarize, summary_rows
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_seed
 from actlang.files import PathLike, atomic
+from actlang.labels import Label, LabelIndex, Named
+from actlang.names import Names
 from actlang.outputs import check_output
-from actlang.prediction.logs import as_corpus
+from actlang.prediction.logs import Log, as_corpus
 
-ALONE = (
-    "These are vectors without their log.",
-    "Nothing here can tell structure from noise. Give the log too for a verdict and evidence.",
+SCRIPTS = (
+    "dom",
+    "data",
+    "address",
+    "tables",
+    "pen",
+    "maps",
+    "flow",
+    "figure",
+    "search",
+    "panel",
+    "sections",
+    "main",
 )
+"""The files in assets/scripts. They are joined in this order, and share one scope."""
+MANY_ACTIONS = 5000
+"""Past so many actions, fitting is most of the work, so the log is cut into halves only once."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,104 +53,124 @@ class Report:
     html: str
     path: Path | None
     evaluation: Evaluation | None
+    findings: Mapping[str, str]
+    """The sentences that the page opens with, under their topics."""
+    columns: tuple[str, ...]
+    """The attributes of episodes whose values are in the page."""
+    withheld: Mapping[str, str]
+    """The columns that were kept out of the page, each with the reason."""
 
     def __repr__(self) -> str:
         return f"Report({str(self.path) if self.path else 'not saved'!r})"
 
     def _repr_html_(self) -> str:
-        frame = 'sandbox="allow-scripts" style="width:100%;height:900px;border:0"'
+        frame = 'sandbox="allow-scripts allow-downloads" style="width:100%;height:900px;border:0"'
         return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
 def report(
-    corpus: Corpus | Any = None,
-    embedding: Embedding | Any = None,
+    corpus: Log | Embedding | None = None,
+    embedding: Embedding | PathLike | None = None,
     path: PathLike | None = None,
     *,
-    labels: Any = None,
+    outcome: Label | None = None,
+    labels: Kinds | None = None,
+    names: Names | None = None,
+    columns: Iterable[str] | str = (),
+    episodes: Iterable[str | int] | str = (),
     seed: int = 0,
 ) -> Report:
     """Make the page for a log, an embedding or both, and write it to `path` if one is given.
 
     `report(corpus, "map.html")` fits an embedding, and `report(embedding, "map.html")` shows one
-    alone. `labels` gives kinds of actions to colour by and to score against, as for `evaluate`.
+    alone.
+
+    Args:
+        outcome: An action. The page says what sets apart the episodes that reach it.
+        labels: Known kinds of actions, to colour by and to score against, as for `evaluate`.
+        names: Titles for actions whose labels are ids: a mapping, or a CSV file.
+        columns: Columns to include even if they look personal or have many values.
+        episodes: Ids of episodes to include even if the page holds only a sample.
     """
     if isinstance(embedding, str | os.PathLike) and path is None:
         embedding, path = None, embedding
     if isinstance(corpus, Embedding) and embedding is None:
         corpus, embedding = None, corpus
-    if not isinstance(embedding, Embedding) and (embedding is not None or corpus is None):
+    if not (isinstance(embedding, Embedding) or (embedding is None and corpus is not None)):
         raise InputError("report takes a log, an Embedding or both, and then a path.")
     check_seed(seed)
-    corpus = None if corpus is None else as_corpus(corpus)
+    columns, episodes = _texts(columns), _texts(episodes)
+    log = None if corpus is None else as_corpus(corpus, names)
     if path is not None:
-        files = [] if corpus is None else corpus.source.get("files", [])
-        files = [*files, labels] if isinstance(labels, str | os.PathLike) else files
-        check_output(path, None, files)
-    embedding = fit(corpus, seed=seed) if embedding is None else embedding
+        inputs = [file for file in (labels, names) if isinstance(file, str | os.PathLike)]
+        check_output(path, None, [*inputs, *([] if log is None else log.source.get("files", []))])
+    if embedding is not None:
+        log, embedding = _with_same_titles(log, embedding, names)
 
-    found = own = None
-    if corpus is not None and is_act2vec(embedding):
-        found = own = evaluate(corpus, embedding, labels=labels, suggest=False, seed=seed)
-    elif corpus is not None:
-        found = evaluate(corpus, suggest=False, seed=seed)
-    content = Content(embedding, corpus, seed)
-    data = {
-        **_opening(corpus, embedding, found, own is not None),
-        "palette": maps.PALETTE,
-        "neutral": maps.NEUTRAL,
-        "actions": content.actions(own, labels),
-        "episodes": None if corpus is None else content.episodes(),
-        "comparisons": content.comparisons(),
-        "names": content.names,
-    }
-    html = _page(data)
+    if log is not None:
+        in_memory, wanted = episodes_in_memory(log, episodes, seed)
+        privacy = Privacy(in_memory, () if embedding is None else embedding.labels, columns)
+        outcome = None if outcome is None else log.labels[LabelIndex(log.labels).row(outcome)]
+        embedding = fit(log, seed=seed) if embedding is None else embedding
+        subject = Subject(embedding, _evaluate(log, embedding, labels, seed), privacy, seed)
+        data = content.of_log(subject, log, in_memory, labels, outcome, wanted)
+    elif outcome is not None or episodes:
+        raise InputError("An outcome or an episode can be shown only with the log. Give it too.")
+    else:
+        assert embedding is not None
+        subject = Subject(embedding, None, Privacy(None, embedding.labels, columns), seed)
+        data = content.of_vectors(subject, labels)
+    return _finish(subject, data, path)
+
+
+def _texts(given: Iterable[str | int] | str) -> list[str]:
+    return [str(given)] if isinstance(given, str | int) else list(map(str, given))
+
+
+def _with_same_titles(
+    log: Corpus | None, embedding: Embedding, names: Names | None
+) -> tuple[Corpus | None, Embedding]:
+    """Give both the titles in `names`, or else those that either has."""
+    if names is not None:
+        return log, embedding.with_names(names)
+    labels = [*embedding.labels, *([] if log is None else log.labels)]
+    titles = {label.id: label.name for label in labels if isinstance(label, Named)}
+    if log is None or not titles:
+        return log, embedding
+    return as_corpus(log, titles), embedding.with_names(titles)
+
+
+def _evaluate(log: Corpus, embedding: Embedding, labels: Kinds | None, seed: int) -> Evaluation:
+    """Evaluate the embedding if it can be fitted again, and otherwise just the log."""
+    resamples = 1 if len(embedding) > MANY_ACTIONS else 3
+    if not is_act2vec(embedding):
+        return evaluate(log, resamples=1, suggest=False, seed=seed)
+    return evaluate(log, embedding, labels=labels, resamples=resamples, suggest=False, seed=seed)
+
+
+def _finish(subject: Subject, data: Part, path: PathLike | None) -> Report:
+    privacy = subject.privacy
+    html = _html(privacy.masked_json(data))
     if path is not None:
         with atomic(path) as temporary:
             temporary.write_text(html, encoding="utf-8")
-    return Report(html, None if path is None else Path(path), found)
+    findings = {}
+    for finding in data["findings"]:
+        steps = " > ".join(subject.names[action] for action in finding["steps"])
+        findings[finding["topic"]] = f"{finding['text']} {steps}".strip()
+    saved = None if path is None else Path(path)
+    included = tuple(privacy.attributes)
+    return Report(html, saved, subject.evaluation, findings, included, privacy.left_out)
 
 
-def _opening(
-    corpus: Corpus | None, embedding: Embedding, found: Evaluation | None, of_embedding: bool
-) -> dict[str, Any]:
-    """What was read, and the verdict. Files go by name alone: a page gets passed around."""
-    method = embedding.settings.get("method", "given")
-    vectors = {"Vectors": f"{len(embedding):,} of {embedding.dim} numbers ({method})"}
-    if corpus is None or found is None:
-        return {"title": "Action vectors", "read": vectors, "verdict": ALONE, "structured": None}
-    summary = summarize(corpus)
-    summary["files"] = files = [Path(name).name for name in summary.get("files", [])]
-    summary["left_out"] = {Path(k).name: why for k, why in summary.get("left_out", {}).items()}
-    rows = {k: v for k, v in summary_rows(summary).items() if k not in ("Sample", "Frequent")}
-    if found.sample:
-        rows["Sampled"] = (
-            "examples, unusual episodes and comparisons come from {:,} random episodes with {:,} "
-            "events; the vectors and their counts from the whole log"
-        ).format(*found.sample)
-    verdict = found.sentences()
-    if not of_embedding:
-        verdict[2:] = ["The map's vectors were not learned from this order."]
-    return {
-        "title": files[0] if len(files) == 1 else f"A log of {len(corpus):,} episodes",
-        "read": rows | vectors,
-        "verdict": verdict,
-        "structured": found.structured,
-        "figures": found.figures() if of_embedding else None,
-    }
-
-
-def _page(data: dict[str, Any]) -> str:
+def _html(data: str) -> str:
     """Users' text enters only as JSON with no `<` in it, and the scripts set it only as text."""
-    from plotly.offline import get_plotlyjs
-
-    def asset(name: str) -> str:
-        return (resources.files(__package__) / "assets" / name).read_text(encoding="utf-8")
-
+    assets = resources.files(__package__) / "assets"
+    scripts = ((assets / "scripts" / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
     parts = {
-        "style": asset("page.css"),
-        "data": json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-        "plotly": get_plotlyjs(),
-        "script": asset("map.js") + asset("page.js"),
+        "style": (assets / "page.css").read_text("utf-8"),
+        "data": data.replace("<", "\\u003c"),
+        "script": "\n".join(['"use strict";', *scripts]),
     }
-    return re.sub(r"/\*(\w+)\*/", lambda slot: parts[slot[1]], asset("page.html"))
+    template = (assets / "page.html").read_text("utf-8")
+    return re.sub(r"/\*(\w+)\*/", lambda slot: parts[slot[1]], template)
