@@ -5,7 +5,7 @@ import pytest
 
 import actlang
 from actlang import Corpus, InputError
-from actlang.act2vec.logistic import table_terms
+from actlang.act2vec.kernels import table_terms
 
 SOLVERS = ["dense", "sparse"]
 METHODS = ["actions", "ordered"]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from actlang.act2vec.logistic import table_terms
+from actlang.act2vec.kernels import table_terms
 from actlang.act2vec.objective import Objective
 from actlang.act2vec.spectral import Pair, leading_factors, multiplier, smoothed_pmi
 from actlang.threads import Map, spans

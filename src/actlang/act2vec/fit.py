@@ -158,9 +158,9 @@ def _learn_ordered(
         return actions, ordered.regress_contexts(counts, actions), projection
     from actlang.act2vec import skipgram
 
-    with progress_bar("Fitting", rounds + skipgram.CONTEXT_SWEEPS, progress) as advance:
+    with progress_bar("Fitting", 2 * rounds, progress) as advance:
         actions, projection = ordered.learn(counts, dim, solver, rounds, run, advance)
-        contexts = skipgram.learn_contexts(counts, actions, negatives, seed, run, advance)
+        contexts = skipgram.learn_contexts(counts, actions, negatives, rounds, seed, run, advance)
     return actions, contexts, projection
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from actlang.act2vec.counts import expected_given_state
-from actlang.act2vec.logistic import cell_terms, negative_terms
+from actlang.act2vec.kernels import cell_terms, negative_terms
 from actlang.threads import Map, spans
 
 TILE_ROWS = 256

@@ -77,7 +77,7 @@ def choose_solver(counts: Counts, solver: str) -> str:
 
 
 def default_iterations(counts: Counts) -> int:
-    """Choose the rounds of the SVD: more where a round is cheap."""
+    """Choose the rounds of the SVD, and of the context vectors: more where they are cheap."""
     return int(np.clip(1e7 / (counts.cells + 32 * len(counts.labels)), 2, 6))
 
 
@@ -88,6 +88,7 @@ def learn(
     table = context_table(counts)
     totals = table.sum(axis=0)
     profiles = _profiles(table, totals, solver == "dense")
+    del table
     _, right = leading_factors(profiles, dim, iterations, run, advance=advance)
     lengths = np.linalg.norm(right, axis=0)
     right /= np.where(lengths > NEGLIGIBLE * lengths[0], lengths, np.inf)

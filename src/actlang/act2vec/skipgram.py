@@ -22,7 +22,6 @@ MIN_DENSE_SHARE = 1 / 16
 """A larger table goes to the dense solver if this share of its pairs occurs."""
 TRIAL_STEPS = 12
 USUAL_TRIALS = 3
-CONTEXT_SWEEPS = 4
 ACTION_LENGTH = 2
 """The length of action vectors for which the sparse solver's steps and penalty were made."""
 
@@ -70,6 +69,7 @@ def learn_contexts(
     counts: Counts,
     actions: np.ndarray,
     negatives: int,
+    sweeps: int,
     seed: int,
     run: Map,
     advance: Callable[[int], None],
@@ -78,7 +78,7 @@ def learn_contexts(
     objective = Objective(counts.pairs, negatives, symmetric=True)
     factors = actions * ACTION_LENGTH, np.zeros_like(actions)
     free = np.zeros(len(actions), bool), np.ones(len(actions), bool)
-    alternating.descend(objective, factors, penalty.USUAL, CONTEXT_SWEEPS, seed, run, advance, free)
+    alternating.descend(objective, factors, penalty.USUAL, sweeps, seed, run, advance, free)
     return factors[1] * ACTION_LENGTH
 
 

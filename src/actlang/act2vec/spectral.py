@@ -31,9 +31,18 @@ def multiplier(table: Table, run: Map) -> Callable[[np.ndarray], np.ndarray]:
     """Return the function `lambda other: table @ other`, with blocks of rows on `run`'s threads."""
     if isinstance(table, np.ndarray):
         blocks = [table[rows] for rows in spans(len(table), DENSE_ROWS_AT_ONCE)]
-    else:
-        blocks = [_rows_of(table, rows) for rows in spans(table.shape[0], SPARSE_ROWS_AT_ONCE)]
-    return lambda other: np.vstack(list(run(lambda block: block @ other, blocks)))
+        return lambda other: np.vstack(list(run(lambda block: block @ other, blocks)))
+    from actlang.act2vec.kernels import add_product  # Dense tables do without Numba.
+
+    ranges = [(rows.start, rows.stop) for rows in spans(table.shape[0], SPARSE_ROWS_AT_ONCE)]
+    cells = table.indptr, table.indices, table.data
+
+    def multiply(other: np.ndarray) -> np.ndarray:
+        result = np.zeros((table.shape[0], other.shape[1]), np.float32)
+        list(run(lambda rows: add_product(rows, *cells, other, result), ranges))
+        return result
+
+    return multiply
 
 
 def leading_factors(
@@ -81,14 +90,6 @@ def canonical(actions: np.ndarray, contexts: np.ndarray, dim: int) -> Pair:
     result[0] *= signs
     result[1] *= signs
     return result[0], result[1]
-
-
-def _rows_of(table: sparse.csr_array, rows: slice) -> sparse.csr_array:
-    """Return `table[rows]` without copying its cells."""
-    starts = table.indptr[rows.start : rows.stop + 1]
-    cells = slice(starts[0], starts[-1])
-    arrays = table.data[cells], table.indices[cells], starts - starts[0]
-    return sparse.csr_array(arrays, shape=(len(starts) - 1, table.shape[1]))
 
 
 def _orthonormal(matrix: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
-"""The objective's inner loops. They use no library `exp` or `log`, so that they vectorise."""
+"""The solvers' inner loops. They use no library `exp` or `log`, so that they vectorise."""
 
 from __future__ import annotations
+
+from functools import partial
 
 import numba
 import numpy as np
@@ -100,3 +102,21 @@ def cell_terms(
                 for k in range(dim):
                     slope[k] += x * partner[k]
     return total
+
+
+@partial(kernel, fastmath=False)
+def add_product(
+    rows: tuple[int, int],
+    pointers: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    other: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Add a range of rows of (sparse table) @ other to `result`, twice as fast as SciPy does."""
+    for i in range(*rows):
+        row = result[i]
+        for cell in range(pointers[i], pointers[i + 1]):
+            partner, value = other[np.uint32(columns[cell])], values[cell]
+            for k in range(len(row)):
+                row[k] += value * partner[k]
