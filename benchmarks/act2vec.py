@@ -4,6 +4,7 @@ Usage: python benchmarks/act2vec.py [--data FOLDER] [--epochs N] [CASE ...]
 """
 
 import argparse
+import compileall
 import itertools
 import multiprocessing
 import os
@@ -144,6 +145,7 @@ def timed(command, repeats=1, **environment):
 
 
 def compare_processes(name, log, columns, folder, repeats):
+    compileall.compile_dir(Path(actlang.__file__).parent, quiet=1)  # As an install does.
     fit = [*ACTLANG, "fit", log, "-o", folder / "model.actlang"]
     cache = {"NUMBA_CACHE_DIR": str(folder / name)}
     print(f"| {name} | actlang fit, first run | {timed(fit, **cache):.2f} s | | |")

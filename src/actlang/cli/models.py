@@ -8,6 +8,7 @@ from typer import Argument, Option
 import actlang
 from actlang.cli.options import Json, Model
 from actlang.cli.output import emit
+from actlang.errors import InputError
 from actlang.limits import MIN_EVENTS
 from actlang.outputs import check_output
 
@@ -62,10 +63,10 @@ def similar(
 
 
 def export(
-    model: Model,
+    model: Annotated[Path, Argument(help="A file written by `actlang fit` or `actlang train`.")],
     output: Annotated[
         Path,
-        Option("--output", "-o", help="A .csv, .parquet or .txt file, or a TensorBoard folder."),
+        Option("--output", "-o", help="A .csv, .parquet, .txt or .onnx file, or a folder."),
     ],
     format: Annotated[
         str | None, Option(help="csv, parquet, word2vec or tensorboard. [default: by the ending]")
@@ -73,7 +74,24 @@ def export(
     names: NamesFile = None,
     as_json: Json = False,
 ) -> None:
-    """Write a model's vectors for other tools."""
+    """Write a model's vectors for other tools, or an agent's policy as ONNX."""
+    from actlang.archive import saved_kind
+
+    if saved_kind(model) != "agent":
+        _export_vectors(model, output, format, names, as_json)
+        return
+    if format not in (None, "onnx") or names is not None:
+        raise InputError("An agent is exported as ONNX. Leave out --format and --names.")
+    check_output(output, "onnx", [model])
+    from actlang import rl
+
+    rl.load(model).export(output)
+    emit({"path": str(output)}, [f"Wrote the agent's policy to {output}"], as_json)
+
+
+def _export_vectors(
+    model: Path, output: Path, format: str | None, names: Path | None, as_json: bool
+) -> None:
     from actlang.embedding.export import PROJECTOR_FILES, format_of
 
     format = format_of(output, format)
