@@ -22,7 +22,17 @@ MAX_COLUMNS = 2000
 """Distinct attribute keys in an XES file."""
 MAX_TABLE_COLUMNS = 10_000
 MAX_GROWTH = 100
-"""How many times longer than an XES file its table may be, if the table is over 256 MiB."""
+"""How many times longer than an XES file its table may be, past SMALL_TABLE_BYTES."""
+SMALL_TABLE_BYTES = 2**28
+MAX_UNPACKED_GROWTH = 1000
+"""How many times its own size a file may unpack to, past SMALL_UNPACKED_BYTES."""
+SMALL_UNPACKED_BYTES = 2**30
+MAX_SHEET_CELLS = 2**26
+"""Cells in the rectangle around what a sheet of a workbook holds."""
+MAX_JSON_BYTES = 2**30
+"""The size of a JSON file that is one object."""
+MAX_JSON_KEYS = 1000
+"""An object inside a record with more keys than this is a lookup table, not a set of columns."""
 MAX_ATTRIBUTES = 100
 """Columns of a table that are tried as attributes of episodes."""
 IN_MEMORY_EVENTS = 2**24

@@ -10,20 +10,31 @@ import pytest
 from actlang import InputError, read
 
 INPUTS = Path(__file__).parents[1] / "inputs"
-EXPECTED = json.loads((INPUTS / "expected.json").read_text())
 CLEAN = "episode,action,time\nb,pay,30\na,open,1\nb,open,4\na,007,2\n"
 EPISODES = [["open", "pay"], ["open", "007"]]
 COLUMNS = {"episode": list("baba"), "action": ["pay", "open", "open", "007"], "time": [30, 1, 4, 2]}
 
 
-@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith("sv")])
+CASES = {
+    f"{folder}{name}": case
+    for folder in ("", "misread/")
+    for name, case in json.loads((INPUTS / f"{folder}expected.json").read_text()).items()
+}
+
+
+@pytest.mark.parametrize("name", CASES)
 def test_sample_inputs(name):
-    case = EXPECTED[name]
-    if "error" in case:
-        with pytest.raises(InputError, match=f": .*{case['error']}"):
-            read(INPUTS / name, **case["options"])
+    """Where a case gives both episodes and an error, either will do."""
+    case = CASES[name]
+    try:
+        corpus = read(INPUTS / name, **case["options"])
+    except InputError as error:
+        assert "error" in case, error
+        assert case["error"] in str(error).removeprefix(f"{INPUTS / name}")
     else:
-        assert list(read(INPUTS / name, **case["options"])) == case["episodes"]
+        assert json.loads(json.dumps(list(corpus))) == case["episodes"]
+        if "rewards" in case:
+            assert corpus.rewards.tolist() == case["rewards"]
 
 
 @pytest.mark.parametrize(
@@ -51,9 +62,16 @@ def test_every_format_gives_the_same_corpus(write, tmp_path):
     lines = frame.to_json(orient="records", lines=True)
     pd.DataFrame({"actions": EPISODES}).to_parquet(tmp_path / "lists.parquet")
     sources = [
-        frame, frame.set_index("episode"), frame.astype({"action": "category"}),
-        pl.DataFrame(COLUMNS), pl.LazyFrame(COLUMNS), pa.table(COLUMNS), EPISODES, iter(EPISODES),
-        tmp_path / "log.parquet", tmp_path / "lists.parquet",
+        frame,
+        frame.set_index("episode"),
+        frame.astype({"action": "category"}),
+        pl.DataFrame(COLUMNS),
+        pl.LazyFrame(COLUMNS),
+        pa.table(COLUMNS),
+        EPISODES,
+        iter(EPISODES),
+        tmp_path / "log.parquet",
+        tmp_path / "lists.parquet",
         write("it's [1].CSV.gz", gzip.compress(CLEAN.encode())),
         write("log.jsonl.gz", gzip.compress(lines.encode())),
         write("log.json", frame.to_json(orient="records")),
@@ -63,7 +81,7 @@ def test_every_format_gives_the_same_corpus(write, tmp_path):
         write("lists.csv", pd.DataFrame({"actions": EPISODES}).to_csv()),
         write("log.txt", "open pay\n\nopen\t007\r\n"),
         write("table.txt", CLEAN.replace(",", "\t")),
-    ]  # fmt: skip
+    ]
     for source in sources:
         corpus = read(source)
         assert (list(corpus), corpus.labels) == (EPISODES, ("open", "pay", "007")), source
@@ -163,7 +181,16 @@ def test_another_encoding_must_be_named(write):
         ("log.csv.gz", gzip.compress(CLEAN.encode())[:-12], {}, "ended before"),
         ("log.parquet", "not parquet", {}, "log.parquet"),
         ("log.jsonl", '{"episode": 1, "action": "a"}\n{"epi', {}, "JSON"),
-        ("log.xlsx", "", {}, "Unknown kind"),
+        ("log.xlsx", "no workbook", {}, "not xlsx"),
+        ("log.png", b"\x89PNG\0\0", {}, "nor another kind of log"),
+        ("log.log", "open pay\nopen close\n", {}, "format='text'"),
+        ("log.txt", "1,open\n1,pay\n", {}, "header"),
+        ("log.txt", "open pay", {"format": "text", "action": "a"}, "leave out action="),
+        ("log.txt", "open pay", {"encoding": "hex"}, "Unknown encoding"),
+        ("log.txt", "open pay", {"encoding": None}, "Unknown encoding"),
+        ("log.csv", CLEAN, {"format": "xml"}, "format must be"),
+        ("log.csv", CLEAN, {"sheet": "May"}, "sheet= applies"),
+        ("log.csv", CLEAN, {"trust_replays": True}, "trust_replays= applies"),
     ],
 )
 def test_bad_logs_get_a_message_that_names_the_cause(write, name, content, options, message):

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from actlang.corpus.formats.csv import SEPARATORS
+from actlang.corpus.formats.header import SEPARATORS
 from actlang.corpus.formats.paths import open_text
 from actlang.corpus.schema.sources import reading
 from actlang.embedding.embedding import Embedding

@@ -1,4 +1,4 @@
-"""Commands that read a log."""
+"""The commands that read a log, count its contexts and fit vectors to it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +8,8 @@ from typer import Option
 import actlang
 from actlang.cli.options import Json, Log, Seed, reads_log
 from actlang.cli.output import emit, summary_lines
+from actlang.errors import InputError
+from actlang.files import as_path
 from actlang.outputs import check_output
 
 if TYPE_CHECKING:
@@ -39,22 +41,42 @@ def count(
     given_state: GivenState = False,
     ngram: Ngram = None,
     overlap: Overlap = False,
+    replace: Annotated[
+        bool, Option("--replace", help="Discard the counts that are already in the output.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Count the contexts of actions. Files of counts among the logs are added in."""
     how = _given(
         window=window, context=context, given_state=given_state, ngram=ngram, overlap=overlap
     )
-    counts = _earlier(log.take_counts(), how)
-    check_output(output, None, log.files())
-    counts, summary = _add_log(counts, log, how, as_json)
+    saved = log.take_counts()
+    check_output(output, "counts", log.files())
+    target = as_path(output)
+    is_discarded = target.exists() and target.stat().st_size > 0 and not replace
+    is_discarded = is_discarded and not any(map(target.samefile, saved))
+    counts, summary = _add_log(_earlier(saved, how, log), log, how, as_json)
+    if is_discarded:
+        _check_nothing_is_lost(output, counts)
     counts.save(output)
     result = {
-        "path": str(output), "labels": len(counts.labels), "pairs": int(counts.pairs.sum()),
+        "path": str(output),
+        "labels": len(counts.labels),
+        "pairs": int(counts.pairs.sum()),
         "events": int(counts.frequencies.sum()),
-    }  # fmt: skip
+    }
     line = "Saved     {path}: {pairs:,} pairs from {events:,} events of {labels:,} actions"
     emit({"log": summary, "counts": result}, [line.format(**result)], as_json)
+
+
+def _check_nothing_is_lost(output: Path, counts: "Counts") -> None:
+    """Earlier counts may be replaced only by counts that hold all of their logs."""
+    held = actlang.Counts.load(output).logs
+    if not held or not held.keys() <= counts.logs.keys():
+        raise InputError(
+            f"{output} holds counts that would be lost. To add to them, name {output} among the "
+            "logs too. To discard them, pass --replace."
+        )
 
 
 @reads_log
@@ -86,8 +108,7 @@ def fit(
     earlier = None if align is None else actlang.Embedding.load(align)
     size = _given(dim=earlier and earlier.dim) | _given(dim=dim)
     check_output(output, "embedding", log.files())
-    saved = log.take_counts()
-    counts = _earlier(saved, how)
+    counts = _earlier(log.take_counts(), how, log)
     thinning: dict[str, Any] = {"min_count": min_count, "subsample": subsample}
     source: Corpus | Counts
     if counts is None and (min_count > 1 or subsample):  # Thinning needs the events themselves.
@@ -96,10 +117,19 @@ def fit(
     else:
         source, summary = _add_log(counts, log, how, as_json)
     embedding = actlang.fit(
-        source, negatives=negatives,
-        seed=seed, l2=l2, solver=solver,
-        iterations=iterations, align=earlier, **size, **thinning, **how, **log.workers,
-    )  # fmt: skip
+        source,
+        negatives=negatives,
+        seed=seed,
+        l2=l2,
+        solver=solver,
+        iterations=iterations,
+        align=earlier,
+        **size,
+        **thinning,
+        **how,
+        **log.workers,
+        **_given(names=log.options["names"]),
+    )
     embedding.save(output)
     model = {"path": str(output), "labels": len(embedding), "dim": embedding.dim}
     model |= embedding.settings
@@ -109,12 +139,18 @@ def fit(
 
 
 def _given(**options: Any) -> dict[str, Any]:
+    """Return the options that the user gave, so that the library's defaults hold for the rest."""
     return {name: v for name, v in options.items() if v is not None and v is not False}
 
 
-def _earlier(saved: list[Path], how: dict[str, Any]) -> "Counts | None":
+def _earlier(saved: list[Path], how: dict[str, Any], log: Log) -> "Counts | None":
+    """Add up the saved counts, which must have been counted as the user asks now."""
     from actlang.act2vec.counts import add_up
 
+    if not log.sources and log.has_options():
+        raise InputError(
+            "Saved counts are not read again: leave out the options for reading a log."
+        )
     total = add_up(map(actlang.Counts.load, saved))
     if total is not None:
         total.require_settings(how)

@@ -1,8 +1,8 @@
-"""Arguments and checks that commands share."""
+"""The arguments and options that commands share."""
 
 import functools
 import inspect
-import zipfile
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import actlang
-from actlang.corpus.formats.paths import suffix
+from actlang.corpus.formats.paths import FORMATS, STANDARD_INPUT, ending, expand, files_of
 from actlang.errors import InputError
+from actlang.files import as_path
 from actlang.outputs import check_output
 
 if TYPE_CHECKING:
@@ -32,11 +33,20 @@ class Log:
 
     def __init__(
         self,
-        logs: Annotated[list[str], typer.Argument(help="Files, folders or glob patterns.")],
+        logs: Annotated[
+            list[str], typer.Argument(help="Files, folders or glob patterns. - is standard input.")
+        ],
         episode: Annotated[Columns, _column("episode ids")] = None,
         action: Annotated[Columns, _column("actions")] = None,
         time: Annotated[Columns, _column("times")] = None,
         state: Annotated[Columns, _column("states")] = None,
+        next_state: Annotated[Columns, _column("the states that actions led to")] = None,
+        reward: Annotated[Columns, _column("rewards")] = None,
+        terminated: Annotated[Columns, _column("flags for the end of a task")] = None,
+        truncated: Annotated[Columns, _column("flags for a time limit")] = None,
+        split: Annotated[
+            str | None, typer.Option(metavar="SEPARATOR", help="Between the actions in one cell.")
+        ] = None,
         time_format: Annotated[
             str | None, typer.Option(help="Spelling of times, such as '%d/%m/%Y %H:%M'.")
         ] = None,
@@ -46,9 +56,19 @@ class Log:
         skip_blank: Annotated[
             bool, typer.Option("--skip-blank", help="Leave out rows with a blank cell in use.")
         ] = False,
-        encoding: Annotated[str, typer.Option(help="Of CSV and text files.")] = "utf-8",
+        format: Annotated[
+            str | None, typer.Option(help="csv, json, parquet, xlsx, xes, text or sc2replay.")
+        ] = None,
+        encoding: Annotated[str, typer.Option(help="Of CSV, JSON and text files.")] = "utf-8",
+        quotes: Annotated[
+            bool | None, typer.Option(help="Whether a CSV file puts quotes around cells.")
+        ] = None,
+        sheet: Annotated[
+            list[str] | None, typer.Option(metavar="NAME", help="Of a workbook. May be repeated.")
+        ] = None,
         gap: Annotated[
-            str | None, typer.Option(help="Split episodes at longer pauses, such as 30min.")
+            str | None,
+            typer.Option(help="Split episodes at longer pauses, such as 30min, or at a restart."),
         ] = None,
         drop: Annotated[
             list[str] | None, typer.Option(metavar="ACTION", help="Leave out. May be repeated.")
@@ -56,6 +76,9 @@ class Log:
         collapse: Annotated[
             bool, typer.Option("--collapse", help="Make each run of one action one event.")
         ] = False,
+        names: Annotated[
+            Path | None, typer.Option(metavar="FILE", help="A CSV file of ids and their titles.")
+        ] = None,
         trust_replays: Annotated[
             bool, typer.Option("--trust-replays", help="Keep replays with wrong ability names.")
         ] = False,
@@ -68,28 +91,49 @@ class Log:
             raise InputError("Give either --time or --file-order, not both.")
         self.sources = logs
         self.options: dict[str, Any] = {
-            "episode": episode or None, "action": action or None, "state": state or None,
-            "time": False if file_order else time or None, "time_format": time_format,
-            "skip_blank": skip_blank, "encoding": encoding, "gap": gap, "drop": drop or (),
-            "collapse": collapse, "trust_replays": trust_replays,
-        }  # fmt: skip
+            "episode": episode or None,
+            "action": action or None,
+            "time": False if file_order else time or None,
+            "state": state or None,
+            "next_state": next_state or None,
+            "reward": reward or None,
+            "terminated": terminated or None,
+            "truncated": truncated or None,
+            "time_format": time_format,
+            "split": split,
+            "skip_blank": skip_blank,
+            "format": format,
+            "encoding": encoding,
+            "quotes": quotes,
+            "sheet": sheet or None,
+            "gap": gap,
+            "drop": drop or (),
+            "collapse": collapse,
+            "names": names,
+            "trust_replays": trust_replays,
+        }
         self.workers: dict[str, Any] = {"threads": threads, "scheduler": scheduler}
 
     def take_counts(self) -> list[Path]:
         """Remove the files of saved counts from the sources, and return them."""
-        from actlang.corpus.read import files_of
-
-        files = files_of(self.sources)
-        saved = [file for file in files if is_saved(file)]
-        if saved:
-            self.sources = [str(file) for file in files if file not in saved]
-        return saved
+        saved: list[Path] = []
+        logs: list[str] = []
+        for source in self.sources:
+            files = [] if source == STANDARD_INPUT or os.path.isdir(source) else expand(source)  # noqa: PTH112
+            own = list(filter(is_saved, files))
+            saved += own
+            logs += [str(file) for file in files if file not in own] if own else [source]
+        self.sources = logs
+        return list({file.resolve(): file for file in saved}.values())
 
     def files(self) -> list[Path]:
-        """The files that the log is read from."""
-        from actlang.corpus.read import files_of
+        """Return the files that are read, which no output may replace."""
+        names = self.options["names"]
+        return [*files_of(self.sources), *([] if names is None else [names])]
 
-        return files_of(self.sources)
+    def has_options(self) -> bool:
+        """Whether any option for reading was given, besides the titles of actions."""
+        return self.options | {"names": None} != Log([]).options
 
     def read(self, *, output: Path | None = None) -> "Corpus":
         """Read the log, after making sure that `output` can be written and is no part of it."""
@@ -100,11 +144,11 @@ class Log:
 
 def is_saved(path: Path) -> bool:
     """Whether the file is one of actlang's own, and not a log."""
-    from actlang.corpus.read import SUFFIXES
+    from actlang.archive import saved_kind
 
-    ending = suffix(path)
-    own = ending in (".actlang", ".counts")
-    return own or (ending not in SUFFIXES and zipfile.is_zipfile(path.expanduser()))
+    if ending(path.name) in FORMATS or not os.path.isfile(as_path(path)):  # noqa: PTH113
+        return False
+    return ending(path.name) in ("actlang", "counts") or saved_kind(path) is not None
 
 
 def reads_log(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,7 +8,7 @@ from actlang.display import headed
 
 
 def printable(text: str) -> str:
-    """Users' text with control characters spelled out, so that it cannot drive the terminal."""
+    """Spell out the control characters in a user's text, so that it cannot drive the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -18,7 +18,7 @@ def emit(result: object, lines: Iterable[str], as_json: bool) -> None:
 
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:
-    """What `summarize` found."""
+    """Return what `summarize` found as lines to print."""
     from actlang.corpus.summary import summary_rows
 
     return headed(summary_rows(summary))

@@ -52,7 +52,7 @@ def train(
 ) -> None:
     """Train an agent, test it, and save it beside a picture of its learning curve."""
     from actlang import rl
-    from actlang.corpus.read import files_of
+    from actlang.corpus.formats.paths import files_of
     from actlang.gym.curves import plot_curve
     from actlang.rl.features import read_features
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import json
+import lzma
 import os
 import re
 import struct
@@ -18,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.formats.paths import expand, open_bytes, open_text, suffix
+from actlang.corpus.formats.paths import HIDDEN, ending, expand, open_bytes, open_text
 from actlang.corpus.strokes import STROKES, to_strokes
 from actlang.errors import InputError, check_choice, check_int
 from actlang.files import PathLike, as_path, atomic, make_folder
@@ -50,7 +51,10 @@ def read_quickdraw(
     """
     check_int("size", size, 20, 10_000)
     limit = None if limit is None else check_int("limit", limit, 1)
-    files = expand(path, ENDINGS.values())
+    files = expand(path)
+    if as_path(path).is_dir():
+        files = [file for file in files if f".{ending(file.name)}" in ENDINGS.values()]
+        files = [file for file in files if not file.name.startswith(HIDDEN)]
     episodes, keys, drawings = [], [], 0
     for key, lines in islice((drawing for file in files for drawing in _read(file)), limit):
         drawings += 1
@@ -79,8 +83,8 @@ def read_quickdraw(
 
 def _read(path: Path) -> Iterator[Drawing]:
     try:
-        yield from _read_binary(path) if suffix(path) == ".bin" else _read_ndjson(path)
-    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        yield from _read_binary(path) if ending(path.name) == "bin" else _read_ndjson(path)
+    except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"Cannot read {path}: {error}.") from error
 
 
@@ -131,7 +135,7 @@ def _read_binary(path: Path) -> Iterator[Drawing]:
 def download_quickdraw(
     category: str, *, form: str = "binary", cache: PathLike | None = None, url: str = DATA_SET
 ) -> Path:
-    """The file of one category, such as "square". It is fetched only if it is not in the cache.
+    """Return the file of one category, such as "square", and fetch it unless it is in the cache.
 
     Args:
         form: "binary" is the smallest. "simplified" and "raw" are .ndjson.

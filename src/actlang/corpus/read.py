@@ -2,49 +2,27 @@
 
 from __future__ import annotations
 
+import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import collapse_repeats, concatenate, drop_actions
-from actlang.corpus.formats.csv import delimited_table
-from actlang.corpus.formats.json import read_json
-from actlang.corpus.formats.minari import read_minari
-from actlang.corpus.formats.paths import expand, suffix
-from actlang.corpus.formats.starcraft import REPLAY, read_replays
-from actlang.corpus.formats.table import frame_table, parquet_table
-from actlang.corpus.formats.text import text_table
-from actlang.corpus.formats.xes import read_xes
+from actlang.corpus.formats.opening import Opening, refuse_columns
+from actlang.corpus.formats.readers import check_file_options, library_of, open_sources
 from actlang.corpus.large import edited
 from actlang.corpus.schema.columns import Names, Options
 from actlang.corpus.schema.gaps import Gap, no_times
-from actlang.corpus.schema.sources import BYTES_PER_EVENT, Source, reading
+from actlang.corpus.schema.sources import Source
 from actlang.corpus.tables import read_tables
-from actlang.errors import InputError, listing
-from actlang.progress import progress_bar
-from actlang.sql import Connection, connect
+from actlang.errors import InputError
+from actlang.names import Names as Titles
+from actlang.sql import Connect, Connection, connect_later
 from actlang.workers import Scheduler, Workers, workers_of
-
-READERS: dict[str, Callable[[Connection, Path, Options], Source | Corpus]] = {
-    ".csv": delimited_table,
-    ".tsv": delimited_table,
-    ".tab": delimited_table,
-    ".parquet": parquet_table,
-    ".pq": parquet_table,
-    ".jsonl": read_json,
-    ".ndjson": read_json,
-    ".json": read_json,
-    ".txt": text_table,
-    ".xes": read_xes,
-}
-"""Each gives a table or plain text to scan, or a finished corpus."""
-SUFFIXES = (*READERS, REPLAY)
-LIBRARIES = ("pandas", "polars", "pyarrow", "minari")
 
 
 def read(
@@ -56,13 +34,19 @@ def read(
     state: Names = None,
     next_state: Names = None,
     reward: Names = None,
+    terminated: Names = None,
+    truncated: Names = None,
     time_format: str | None = None,
-    skip_blank: bool = False,
-    encoding: str = "utf-8",
-    gap: Gap | None = None,
     split: str | None = None,
+    skip_blank: bool = False,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    quotes: bool | None = None,
+    sheet: str | Sequence[str] | None = None,
+    gap: Gap | None = None,
     drop: str | Iterable[Any] = (),
     collapse: bool = False,
+    names: Titles | None = None,
     trust_replays: bool = False,
     threads: int | None = None,
     scheduler: Scheduler = None,
@@ -72,17 +56,23 @@ def read(
     A table or text of many millions of events stays on disk, as a `LargeCorpus`.
 
     Args:
-        source: A file, folder or glob pattern; a pandas, Polars or Arrow table; a Minari data
-            set; a list of those; or a list of episodes.
-        episode, action, time, state, next_state, reward: The column, or columns, for each role.
-            None finds a column with a usual name, and False uses none.
+        source: A file, folder or glob pattern; an open file, or "-" for standard input; a pandas,
+            Polars or Arrow table; a Minari data set; a list of those; or a list of episodes.
+        episode, action, time, state, next_state, reward, terminated, truncated: The column, or
+            columns, for each role. None finds a column with a usual name, and False uses none.
         time_format: A `strptime` pattern, for times that could be read in two ways.
+        split: What separates the actions in a cell that holds a whole episode. " " is any space.
         skip_blank: Leave out rows with a blank cell in a column in use, instead of stopping.
-        encoding: Of CSV and plain text files.
+        format: csv, json, parquet, xlsx, xes, text or sc2replay. None goes by each file's first
+            bytes and its ending.
+        encoding: Of CSV, JSON and plain text files.
+        quotes: Whether a CSV file puts quotes around cells. None checks that they pair up.
+        sheet: The sheet, or sheets, of a workbook. None finds the one that holds a log.
         gap: Start a new episode after a longer pause: "30min", or a number if times are numbers.
-        split: What separates the actions in a cell that holds a whole episode.
+            "restart" starts one wherever a step counter starts over.
         drop: Actions to leave out.
         collapse: Make each run of one action one event, after `drop`.
+        names: Titles for actions that are ids: a mapping, or a CSV file of ids and titles.
         trust_replays: Keep StarCraft II replays whose ability names are wrong.
         threads: None uses every core.
         scheduler: Read on a Dask cluster: its address, or a client.
@@ -94,13 +84,19 @@ def read(
         state=state,
         next_state=next_state,
         reward=reward,
+        terminated=terminated,
+        truncated=truncated,
         time_format=time_format,
-        skip_blank=skip_blank,
-        encoding=encoding,
-        gap=gap,
         split=split,
+        skip_blank=skip_blank,
+        format=format,
+        encoding=encoding,
+        quotes=quotes,
+        sheet=sheet,
+        gap=gap,
         drop=drop,
         collapse=collapse,
+        names=names,
         trust_replays=trust_replays,
     )
     with workers_of(scheduler, threads) as workers, open_log(source, options, workers) as log:
@@ -111,7 +107,7 @@ def read(
 class OpenLog:
     """The sources of a log, before its tables are scanned."""
 
-    connection: Connection
+    connect: Connect
     tables: list[Source] = field(default_factory=list)
     corpora: list[Corpus] = field(default_factory=list)
     """The sources that were read whole."""
@@ -120,21 +116,41 @@ class OpenLog:
     notes: dict[str, Any] = field(default_factory=dict)
     """What to add to the `source` of the corpus."""
 
+    @property
+    def connection(self) -> Connection:
+        """The database that knows the tables. A log that has no files never opens one."""
+        return self.connect()
+
 
 @contextmanager
 def open_log(source: Any, options: Options, workers: Workers) -> Iterator[OpenLog]:
     """Open whatever `read` takes. The tables can be scanned until the context ends."""
     if not _is_source(source) and (not isinstance(source, Iterable) or isinstance(source, Mapping)):
         raise InputError(f"Cannot read a log from a value of type {type(source).__name__}.")
-    with connect() as connection:
-        if isinstance(source, Corpus):
-            yield OpenLog(connection, corpora=[_check_gap(source, options)])
-            return
-        items = [source] if _is_source(source) else list(source)
+    items = [source] if _is_source(source) or isinstance(source, Corpus) else list(source)
+    with connect_later(None if workers.remote else workers.threads) as connect:
+        log = OpenLog(connect)
+        opened: list[Source | Corpus]
         if items and all(map(_is_source, items)):
-            yield _open_sources(connection, items, options)
+            opening = Opening(connect(), options, workers)
+            names, opened = open_sources(items, opening)
+            log.notes["files"] = names
+            reports = {"left_out": opening.left_out, "notes": list(dict.fromkeys(opening.notes))}
+            log.notes |= {key: report for key, report in reports.items() if report}
         else:
-            yield OpenLog(connection, corpora=[_check_gap(Corpus.from_episodes(items), options)])
+            refuse_columns(options, "A list of episodes")
+            check_file_options(options, [])
+            opened = [source if isinstance(source, Corpus) else Corpus.from_episodes(items)]
+        for one in opened:
+            if not isinstance(one, Corpus):
+                log.tables.append(one)
+                continue
+            if options.gap is not None and one.source.get("gap") != str(options.gap):
+                raise no_times()
+            log.corpora.append(one)
+            if not log.tables:
+                log.before_tables += 1
+        yield log
 
 
 def finish(log: OpenLog, options: Options, workers: Workers) -> Corpus:
@@ -145,12 +161,12 @@ def finish(log: OpenLog, options: Options, workers: Workers) -> Corpus:
     corpus = concatenate(corpora).with_source(log.notes)
     if corpus.events == 0:
         raise InputError("The log is empty: it has no events.")
-    if options.edits:
+    if options.drop or options.collapse:
         shape = partial(_shape, dropped=list(options.drop), collapse=options.collapse)
         corpus = edited(corpus, shape, workers)
     if corpus.events == 0:
         raise InputError("No event is left: drop names every action in the log.")
-    return corpus
+    return corpus if options.names is None else corpus.with_names(options.names)
 
 
 def _shape(corpus: Corpus, dropped: list[Any], collapse: bool) -> Corpus:
@@ -158,61 +174,6 @@ def _shape(corpus: Corpus, dropped: list[Any], collapse: bool) -> Corpus:
     return collapse_repeats(corpus) if collapse and corpus.events else corpus
 
 
-def files_of(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """The files that `read` would open, each once."""
-    files = {file.resolve(): file for source in sources for file in expand(source, SUFFIXES)}
-    return list(files.values())
-
-
 def _is_source(item: object) -> bool:
-    return isinstance(item, str | os.PathLike) or _library(item) in LIBRARIES
-
-
-def _check_gap(corpus: Corpus, options: Options) -> Corpus:
-    if options.gap is not None and corpus.source.get("gap") != str(options.gap):
-        raise no_times()
-    return corpus
-
-
-def _library(item: object) -> str:
-    is_table = any(hasattr(type(item), name) for name in ("columns", "schema", "total_episodes"))
-    return type(item).__module__.partition(".")[0] if is_table else ""
-
-
-def _open_sources(connection: Connection, items: list[Any], options: Options) -> OpenLog:
-    frames = [item for item in items if not isinstance(item, str | os.PathLike)]
-    sources = [*files_of(item for item in items if isinstance(item, str | os.PathLike)), *frames]
-    names = [str(s) if isinstance(s, Path) else f"{_library(s)} table" for s in sources]
-    log = OpenLog(connection, notes={"files": names})
-    replays = {n: s for n, s in enumerate(sources) if isinstance(s, Path) and suffix(s) == REPLAY}
-    with progress_bar("Opening", len(sources) - len(replays)) as advance:
-        for number, (source, name) in enumerate(zip(sources, names, strict=True)):
-            if number in replays:
-                if number == min(replays):
-                    games = read_replays(list(replays.values()), options)
-                    log.corpora.append(_check_gap(games, options))
-                continue
-            with reading(name):
-                opened = _open(connection, source, name, options)
-                if isinstance(opened, Corpus):
-                    log.corpora.append(_check_gap(opened, options))
-                else:
-                    log.tables.append(opened)
-            if not log.tables:
-                log.before_tables = len(log.corpora)
-            advance(1)
-    return log
-
-
-def _open(connection: Connection, source: Any, name: str, options: Options) -> Source | Corpus:
-    if not isinstance(source, Path):
-        if _library(source) == "minari":
-            return read_minari(source, options)
-        return frame_table(connection, source, name)
-    if suffix(source) not in READERS:
-        raise InputError(f"Unknown kind of file. actlang reads {listing(SUFFIXES)}, also gzipped.")
-    opened = READERS[suffix(source)](connection, source, options)
-    if isinstance(opened, Corpus):
-        return opened
-    # A worker has a working folder of its own, so the path must be absolute.
-    return replace(opened, path=source.absolute(), size=source.stat().st_size // BYTES_PER_EVENT)
+    """Whether an item is something to open, rather than an episode."""
+    return isinstance(item, str | os.PathLike | io.IOBase) or library_of(item) is not None

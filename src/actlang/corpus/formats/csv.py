@@ -1,121 +1,118 @@
-"""CSV, TSV and their kin. The header is the first row that names the columns of a log."""
+"""CSV, TSV and their kin. Every cell is text, so `007` is not `7` and `NA` is not missing.
+
+DuckDB scans a regular file as it is. A file that DuckDB refuses or might misread is first
+rewritten as a regular one, by `tidy.py`.
+"""
 
 from __future__ import annotations
 
-import csv
-import itertools
-import secrets
-from contextlib import suppress
-from dataclasses import dataclass, replace
+import mmap
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from actlang.corpus.formats.paths import is_gzip, is_utf8, open_text
-from actlang.corpus.formats.table import path_literal
-from actlang.corpus.schema import columns
+from actlang.corpus.formats.header import Header, find_header
+from actlang.corpus.formats.opening import LogFile, Opening, scratch_file
+from actlang.corpus.formats.paths import is_utf8
+from actlang.corpus.formats.table import file_table, path_literal
+from actlang.corpus.formats.tidy import BOM, write_tidy
 from actlang.corpus.schema.columns import Options
 from actlang.corpus.schema.sources import Table
-from actlang.errors import InputError
 from actlang.limits import MAX_LINE_BYTES
-from actlang.sql import Connection, literal, scratch_folder
+from actlang.sql import Connection, literal
 
-SEPARATORS = ",;\t|"
-HEAD_LINES = 200
 USUAL_LINE_BYTES = 2**21
 """DuckDB sizes its buffers by the longest line allowed, and small buffers are faster."""
+SEARCHED_BYTES = 2**30
+"""A file up to this size is searched for quotes. Without any, its cells need no check."""
 
 
-@dataclass(frozen=True)
-class Header:
-    """The likeliest header row."""
-
-    separator: str
-    lines: int
-    """Lines of the file up to the end of the header."""
-    names: list[str]
-    roles: int
-    """How many of the episode and the action have a column in it."""
+def open_csv(file: LogFile, opening: Opening) -> Table:
+    """Open a delimited table."""
+    header = find_header(file.path, opening.options)
+    return delimited_table(file, header, opening)
 
 
-def find_header(path: Path, options: Options) -> Header:
-    """Try each separator on the first lines, and take the row that best reads as a header."""
-    with open_text(path, options.encoding) as file:
-        lines = list(itertools.islice(iter(lambda: file.readline(2**16), ""), HEAD_LINES))
-    if any("\0" in line for line in lines):
-        raise UnicodeError
-    candidates = []
-    for separator in SEPARATORS:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        with suppress(csv.Error):
-            for row in rows:
-                names = [cell.strip() for cell in row]
-                if any(names) and not (rows.line_num == 1 and row[0].startswith("sep=")):
-                    roles = sum(_has(role, names, options) for role in ("episode", "action"))
-                    candidates.append(Header(separator, rows.line_num, names, roles))
-    if not candidates:
-        raise InputError("The log is empty.")
-    if headers := [candidate for candidate in candidates if candidate.roles == 2]:
-        return min(headers, key=lambda header: header.lines)
-    # No row names both. Titles have fewer cells than the table, so take the first full row.
-    # The first cell does not count: a data frame leaves it blank above its index.
-    return max(candidates, key=lambda header: (sum(map(bool, header.names[1:])), -header.lines))
+def delimited_table(file: LogFile, header: Header, opening: Opening) -> Table:
+    """Return the table below a file's header."""
+    options = opening.options
+    if titles := header.titles:
+        lines = "1 line" if len(titles) == 1 else f"{len(titles)} lines"
+        opening.notes.append(
+            f"Left out {lines} above the header of {file.name}: {titles[0]!r:.60}."
+        )
+    tidied = partial(_tidied, file, header, options)
+    if not is_utf8(options.encoding) or not _is_plain(header):
+        return tidied(opening.connection)
+    quote = "" if options.quotes is False else '"'
+    settings = f"""skip = {len(header.lines)}, quote = '{quote}', escape = '{quote}',
+        compression = '{"gzip" if file.is_gzip else "none"}', max_line_size = {USUAL_LINE_BYTES},
+        parallel = {not file.is_gzip and _ends_in_a_short_line(file.path)}"""
+    scan = _read_csv(file.path, header, settings)
+    checked = f"(FROM {scan} WHERE if({_doubts(file, header, options)}, error('irregular'), true))"
+    return replace(text_table(file, checked, header), fallback=tidied)
 
 
-def delimited_table(connection: Connection, path: Path, options: Options) -> Table:
-    """Every cell is read as text, so that `007` is not `7` and `NA` is not missing."""
-    header = find_header(path, options)
-    squared = partial(_squared, path, header, options)
-    if not is_utf8(options.encoding):
-        return squared(connection)
-    return replace(_table(path, path, header, header.lines, USUAL_LINE_BYTES), fallback=squared)
+def text_table(file: LogFile, scan: str, header: Header) -> Table:
+    """Return a table whose cells are all text, and blank where they are missing."""
+    table = Table(file.name, scan, header.names, ["VARCHAR"] * len(header.names), has_null=False)
+    return file_table(table, file)
 
 
-def _table(path: Path, file: Path, header: Header, skip: int, longest: int) -> Table:
+def tidy_scan(path: Path, header: Header, first_column: str = "") -> str:
+    """Return the SQL that scans what `write_tidy` wrote. `first_column` declares an extra one."""
+    settings = f"""quote = '"', escape = '"', new_line = '\\n', compression = 'none',
+        max_line_size = {MAX_LINE_BYTES}, parallel = {_ends_in_a_short_line(path)}"""
+    return _read_csv(path, header, settings, first_column)
+
+
+def _read_csv(path: Path, header: Header, settings: str, first_column: str = "") -> str:
     kinds = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(header.names)))
-    scan = f"""read_csv({path_literal(file)}, auto_detect = false, header = false,
-        skip = {skip}, delim = {literal(header.separator)}, quote = '"', escape = '"',
-        columns = {{{kinds}}}, hive_partitioning = false, max_line_size = {longest},
-        parallel = {_ends_in_a_short_line(file)},
-        compression = '{"gzip" if is_gzip(file) else "none"}')"""
-    return Table(str(path), scan, header.names, ["VARCHAR"] * len(header.names), has_null=False)
+    return f"""read_csv({path_literal(path)}, auto_detect = false, header = false,
+        delim = {literal(header.separator)}, columns = {{{first_column}{kinds}}},
+        hive_partitioning = false, {settings})"""
 
 
-def _ends_in_a_short_line(file: Path) -> bool:
-    """False if in doubt. DuckDB's parallel reader drops, unsaid, a last line that is too long."""
-    if is_gzip(file):
-        return False
-    with file.open("rb") as data:
-        start = data.seek(max(file.stat().st_size - USUAL_LINE_BYTES, 0))
+def _tidied(file: LogFile, header: Header, options: Options, connection: Connection) -> Table:
+    copy = scratch_file(connection)
+    with copy.open("wb") as out:
+        write_tidy(file.path, header, options, out)
+    return text_table(file, tidy_scan(copy, header), header)
+
+
+def _is_plain(header: Header) -> bool:
+    """Whether DuckDB will count the lines down to the header's end as Python did."""
+    line_ends = {line[len(line.rstrip("\r\n")) :] for line in header.lines}
+    is_one_line = header.first_line == len(header.lines)
+    has_quoted_titles = any('"' in title for title in header.titles)
+    return is_one_line and not has_quoted_titles and len(line_ends) == 1 and header.separator != " "
+
+
+def _doubts(file: LogFile, header: Header, options: Options) -> str:
+    """Return an SQL test for the rows that DuckDB accepts, but that need a closer look."""
+    others = header.names[1:]
+    # A file that was joined on may bring its columns in another order, and a byte order mark.
+    starts = [*others, *(BOM + name for name in others), *(f'{BOM}"{n}"' for n in header.names)]
+    tests = [f"c0 IN ({', '.join(map(literal, starts))})"]
+    if options.quotes is None and _may_have_quotes(file):
+        # Two stray quotes make one cell of the rows between them, separators and all.
+        line_end, separator = literal(header.lines[-1][-1]), literal(header.separator)
+        for at in range(len(header.names)):
+            cells = f"len(string_split(c{at}, {separator})) - 1"
+            has_whole_rows = f"{cells} > 0 AND ({cells}) % {len(others)} = 0" if others else "true"
+            tests.append(f"if(contains(c{at}, {line_end}), {has_whole_rows}, false)")
+    return " OR ".join(tests)
+
+
+def _may_have_quotes(file: LogFile) -> bool:
+    if file.is_gzip or file.size > SEARCHED_BYTES:
+        return True
+    with file.path.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b'"') >= 0
+
+
+def _ends_in_a_short_line(path: Path) -> bool:
+    """DuckDB's parallel reader drops, without a word, a last line that is too long."""
+    with path.open("rb") as data:
+        start = data.seek(max(path.stat().st_size - USUAL_LINE_BYTES, 0))
         return start == 0 or len(data.read().strip().splitlines()) > 1
-
-
-def _squared(path: Path, header: Header, options: Options, connection: Connection) -> Table:
-    copy = scratch_folder(connection) / f"{secrets.token_hex(8)}.csv"
-    _square(path, copy, header, options)
-    return _table(path, copy, header, 0, MAX_LINE_BYTES)
-
-
-def _square(path: Path, copy: Path, header: Header, options: Options) -> None:
-    """Rewrite the rows below the header with one line ending and one cell for each column."""
-    width = len(header.names)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    with open_text(path, options.encoding) as file, copy.open("w", encoding="utf-8") as out:
-        rows = csv.reader(file, delimiter=header.separator, skipinitialspace=True, strict=True)
-        writer = csv.writer(out, delimiter=header.separator, lineterminator="\n")
-        try:
-            for row in rows:
-                if rows.line_num <= header.lines:
-                    continue
-                if "".join(row[width:]).strip():
-                    raise csv.Error(f"{len(row)} cells, but the header has {width}")
-                writer.writerow((row + [""] * width)[:width])
-        except csv.Error as error:
-            raise InputError(
-                f"Line {rows.line_num}: {error}. Check its quotes and separators."
-            ) from error
-
-
-def _has(role: str, names: list[str], options: Options) -> bool:
-    if named := options.named(role):
-        return any(columns.matching(name, names) for name in named)
-    return bool(columns.usual(role, names))

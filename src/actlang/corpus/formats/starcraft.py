@@ -8,21 +8,24 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import without_empty
-from actlang.corpus.schema.columns import Options
+from actlang.corpus.formats.opening import LogFile, Opening, refuse_columns
 from actlang.errors import InputError, require
 from actlang.progress import progress_bar
+from actlang.threads import ordered_map
 
-REPLAY = ".sc2replay"
+if TYPE_CHECKING:
+    from sc2reader.events.game import GameEvent
+
 RACES = ("Protoss", "Terran", "Zerg")
 STALE_FROM = {"70154": 76052, "77379": 80188}
 """For a table of sc2reader's, the first build on which it is known to be wrong."""
@@ -36,69 +39,74 @@ class Game:
 
     build: int = 0
     commands: list[list[str]] = field(default_factory=list)
-    attributes: list[dict[str, Any]] = field(default_factory=list)
+    attributes: list[dict[str, object]] = field(default_factory=list)
     damage: str = ""
     doubt: str = ""
     """Why its ability names cannot be trusted."""
 
 
-def read_replays(paths: Sequence[Path], options: Options) -> Corpus:
-    """Replays that are damaged, or whose names are wrong, are left out and listed in `source`."""
-    from joblib import Parallel, delayed
-
+def read_replays(files: Sequence[LogFile], opening: Opening) -> Corpus:
+    """Read replays. Those that are damaged, or whose names are wrong, are left out and named."""
     require("sc2reader", "sc2")
-    if named := options.any_named():
-        raise InputError(f"Replays have no columns, so {named[0]!r} cannot be chosen.")
-    jobs = -1 if len(paths) >= MIN_FILES_FOR_PROCESSES else 1
+    options, workers = opening.options, opening.workers
+    refuse_columns(options, "A replay")
+    paths = [file.path for file in files]
+    if workers.remote:
+        workers.require_access(paths[0])
+        loaded = ordered_map(workers.submit, load_game, paths, ahead=len(paths))
+    else:
+        from joblib import Parallel, delayed  # sc2reader is pure Python, so threads gain nothing.
+
+        processes = workers.threads if len(paths) >= MIN_FILES_FOR_PROCESSES else 1
+        loaded = Parallel(processes, return_as="generator")(map(delayed(load_game), paths))
     games: list[Game] = []
     with progress_bar("Reading replays", len(paths)) as advance:
-        for game in Parallel(jobs, return_as="generator")(map(delayed(load_game), paths)):
+        for game in loaded:
             games.append(game)
             advance(1)
 
     left_out, ids, commands, rows = {}, [], [], []
-    for path, game, doubt in zip(paths, games, doubts(games), strict=True):
+    for file, game, doubt in zip(files, games, doubts(games), strict=True):
         if game.damage:
-            left_out[str(path)] = f"damaged ({game.damage})"
+            left_out[file.name] = f"damaged ({game.damage})"
         elif doubt and not options.trust_replays:
-            left_out[str(path)] = f"wrong ability names on build {game.build} ({doubt})"
+            left_out[file.name] = f"wrong ability names on build {game.build} ({doubt})"
         else:
-            ids += [f"{path.stem}#{number}" for number in range(len(game.commands))]
+            ids += [f"{Path(file.name).stem}#{number}" for number in range(len(game.commands))]
             commands += game.commands
             rows += game.attributes
     if not any(commands):
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:5])
         advice = " Keep wrong names with trust_replays=True (--trust-replays)."
-        raise InputError(
-            f"No usable replay among {len(paths):,}. {reasons or 'Nobody gives a command'}."
-            + advice * any(game.doubt for game in games)
-        )
+        message = f"No usable replay among {len(paths):,}. {reasons or 'Nobody gives a command'}."
+        raise InputError(message + advice if any(game.doubt for game in games) else message)
     attributes = {name: [row[name] for row in rows] for name in rows[0]}
     corpus = Corpus.from_episodes(commands, attributes=attributes)
-    source = {"order": "commands in game order", "left_out": left_out}
+    opening.left_out |= left_out
+    source = {"order": "commands in game order"}
     return without_empty(replace(corpus, episode_ids=np.array(ids, object), source=source))
 
 
 def doubts(games: Sequence[Game]) -> list[str]:
-    """Each game's doubt. Names belong to a build, so games of it that fail condemn the rest."""
+    """Return why each game's names cannot be trusted, or an empty string.
+
+    Names belong to a build, so several games of a build that fail cast doubt on the others.
+    """
     total = Counter(game.build for game in games)
     failed = Counter(game.build for game in games if game.doubt)
     stale = {build for build, n in failed.items() if n >= max(2, total[build] / 4)}
-    return [g.doubt or "other replays of this build show it" * (g.build in stale) for g in games]
+    shared = dict.fromkeys(stale, "other replays of this build show it")
+    return [game.doubt or shared.get(game.build, "") for game in games]
 
 
 def load_game(path: Path) -> Game:
     """Parse one replay."""
     import sc2reader
-    from sc2reader.events.game import CommandEvent
 
     try:
         with path.open("rb") as file:  # Given a name, sc2reader would fetch one that is a URL.
             replay = sc2reader.load_replay(file, load_level=4, load_map=False)
-        commands = [
-            [_name(event) for event in player.events if isinstance(event, CommandEvent)]
-            for player in replay.players
-        ]
+        runs = [command_runs(player.events) for player in replay.players]
         table = str(replay.datapack.id)
     except Exception as error:  # sc2reader meets damage with errors of every type.
         return Game(damage=f"{type(error).__name__}: {error!s:.80}")
@@ -114,15 +122,38 @@ def load_game(path: Path) -> Game:
         }
         for player in replay.players
     ]
-    found = (contradiction(c, a["race"]) for c, a in zip(commands, attributes, strict=True))
+    commands = [[name for name, times in own for _ in range(times)] for own in runs]
+    found = (
+        contradiction([name for name, _ in own], player.play_race)
+        for own, player in zip(runs, replay.players, strict=True)
+    )
     doubt = next(filter(None, found), "")
     if replay.base_build >= STALE_FROM.get(table, np.inf):
         doubt = f"sc2reader's table for build {table} is out of date"
     return Game(replay.base_build, commands, attributes, doubt=doubt)
 
 
+def command_runs(events: Iterable[GameEvent]) -> list[tuple[str, int]]:
+    """Return each of a player's commands, and how many times in a row it was given.
+
+    A replay stores a command once. Each repeat is a CommandManagerStateEvent, which follows an
+    UpdateTarget event if the target has changed.
+    """
+    from sc2reader.events.game import CommandEvent
+
+    names, times = [], []
+    for event in events:
+        if isinstance(event, CommandEvent) and not event.name.startswith("UpdateTarget"):
+            name = event.ability_name or ""
+            names.append("RightClick" if name == "CAbil" else name)  # The engine's own name
+            times.append(1)
+        elif event.name == "CommandManagerStateEvent" and times:
+            times[-1] += 1
+    return list(zip(names, times, strict=True))
+
+
 def contradiction(commands: Sequence[str], race: str) -> str:
-    """What shows that a player's commands are misnamed, or an empty string.
+    """Return what shows that a player's commands are misnamed, or an empty string.
 
     Zerg can take over other races' units, so only they may give those units' commands.
     """
@@ -139,14 +170,9 @@ def contradiction(commands: Sequence[str], race: str) -> str:
     return ""
 
 
-def _name(event: Any) -> str:
-    name = event.ability_name or ""
-    return "RightClick" if name == "CAbil" else name  # Some tables keep the engine's own name.
-
-
 @cache
 def _race(command: str) -> str | None:
-    """The race of the first unit that a command's name mentions."""
+    """Return the race of the first unit that a command's name mentions."""
     races = _unit_races()
     found = re.search(f"({'|'.join(sorted(races, key=len, reverse=True))})(?![a-z])", command)
     return races[found[1]] if found else None

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 
-from actlang.corpus.formats.csv import delimited_table, find_header
+from actlang.corpus.formats.opening import LogFile, Opening, refuse_columns
 from actlang.corpus.formats.paths import open_text
-from actlang.corpus.schema.columns import Options
-from actlang.corpus.schema.sources import Lines, Table
-from actlang.sql import Connection
+from actlang.corpus.schema.sources import BYTES_PER_EVENT, Lines
 
 
-def text_table(connection: Connection, path: Path, options: Options) -> Table | Lines:
-    """A spreadsheet saves tab-separated tables as .txt too: its header gives a table away."""
-    if options.any_named() or find_header(path, options).roles == 2:
-        return delimited_table(connection, path, options)
-    return Lines(str(path), path, 0, partial(open_text, path.absolute(), options.encoding))
+def open_lines(file: LogFile, opening: Opening) -> Lines:
+    """Open a file of plain text."""
+    refuse_columns(opening.options, "Plain text", allowed=("split",))
+    reader = partial(open_text, file.path, opening.options.encoding)
+    return Lines(file.name, file.path, file.size // BYTES_PER_EVENT, reader)

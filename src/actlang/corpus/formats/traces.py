@@ -1,72 +1,101 @@
-"""Tool calls of language-model agents, in OpenAI's and Anthropic's message formats."""
+"""Logs of language-model agents. A run is one conversation, and its episode is its tool calls."""
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple, TypeGuard
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import without_empty
+from actlang.corpus.formats import messages, spans
+from actlang.corpus.formats.messages import Call, Json, is_conversation, message_of, speaker
+from actlang.corpus.formats.opening import LogFile, Opening, refuse_columns
 from actlang.corpus.formats.paths import open_text
 from actlang.corpus.schema import columns
 from actlang.corpus.schema.columns import Options
+from actlang.corpus.schema.sources import Table
 from actlang.errors import InputError, listing
 from actlang.limits import MAX_ATTRIBUTES
 
-HEAD_CHARACTERS = 2**22
 SEARCH_DEPTH = 6
-SIGNS = (
-    re.compile(r'"role"\s*:\s*"(?:assistant|user|system|developer)"|"function_call"'),
-    re.compile(r'"(?:content|tool_calls|function_call)"'),
+SPEAKER_SIGN = re.compile(
+    r'"(?:role|from|type)\\?"\s*:\s*\\?"(?:assistant|user|system|developer|model|ai|human|gpt)\\?"'
 )
-ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-CALL_TYPES = (
-    "tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call", "mcp_call",
-)  # fmt: skip
-TURNS = ("messages", "input", "prompt", "choices", "output", "completion")
+BODY_SIGN = re.compile(r'"(?:content|parts|value)\\?"')
+CALL_SIGN = re.compile(
+    r'"(tool_?[cC]alls?|tool_?[uU]se|function_?[cC]all|tool_call_metadata)"\s*:\s*(?:\[\s*)?\{'
+    rf'|"{messages.RESPONSES_CALL.pattern}"|"HumanMessage"'
+)
+REQUESTS = ("request", "body", "inputs", "messages", "contents", "input", "prompt")
+ALTERNATIVES = ("choices", "candidates")
+REPLIES = ("response", "outputs", *ALTERNATIVES, "output", "completion", "message")
+TURNS = (*REQUESTS, *REPLIES)
 """Fields of one run that continue each other, in this order."""
+DEFINITIONS = ("tools", "functions")
+UNIQUE_ID_CHARACTERS = 16
+"""A call's id of this length is taken to be random, so that no other run has it by chance."""
 
 
-class Run(NamedTuple):
-    """The tools that one conversation called, and the plain fields around it."""
+@dataclass(frozen=True)
+class Run:
+    """One conversation, and the plain fields around it."""
 
-    calls: list[str]
-    fields: dict[str, Any]
+    messages: list[Json]
+    calls: list[Call]
+    fields: dict[str, Json]
+    has_request: bool = True
+    has_reply: bool = False
+    """Whether it is the record of one call of a model, whose answer is in a field of its own."""
 
 
-def read_traces(path: Path, options: Options) -> Corpus | None:
-    """An episode for each run that calls a tool; None if the file is not of conversations."""
-    with open_text(path, "utf-8") as file:
-        text = file.read(HEAD_CHARACTERS)
-        if not all(sign.search(text) for sign in SIGNS):
-            return None
-        text += file.read()
-    values = list(_values(text))
-    runs = list(_runs(values, {}, options, SEARCH_DEPTH))
-    if not any(run.calls for run in runs) and (not runs or _names_actions(values)):
+def read_traces(file: LogFile, head: str, opening: Opening) -> Corpus | Table | None:
+    """Read an episode for each run that calls a tool. None if the file is not an agent's log."""
+    options = opening.options
+    has_spans, call_sign = spans.SIGN.search(head), CALL_SIGN.search(head)
+    if not (has_spans or call_sign or (SPEAKER_SIGN.search(head) and BODY_SIGN.search(head))):
         return None
-    if named := [role for role in ("time", "state", "reward") if options.named(role)]:
-        raise InputError(f"A trace is read in the order of its messages: leave out {named[0]}=.")
+    with open_text(file.path, "utf-8") as text:
+        values = list(_values(text.read()))
+    if has_spans and (table := spans.open_spans(values, file, opening)):
+        return table
+    runs = list(_runs(values, {}, options, SEARCH_DEPTH))
+    if not any(run.calls for run in runs):
+        if _names_actions(values, bool(runs)) or (options.action and not runs):
+            return None
+        _refuse_unknown_calls(runs, call_sign)
+        if not runs:
+            return None
+    refuse_columns(options, "A trace", allowed=("episode", "action"))
+    _refuse_repeated_replies(runs)
+    last = _without_earlier_requests(runs)
+    if len(last) < len(runs):
+        opening.notes.append(
+            f"Left out {len(runs) - len(last):,} records of {file.name}, whose conversations "
+            "go on in later records."
+        )
+    return _corpus(last, file, options)
+
+
+def _corpus(runs: list[Run], file: LogFile, options: Options) -> Corpus:
     # If each run has keys of its own, a column for every key would take quadratic memory.
     uses = Counter(name for run in runs for name in run.fields)
     names = [n for at, n in enumerate(uses) if at < MAX_ATTRIBUTES or 2 * uses[n] >= len(runs)]
     attributes = {name: [run.fields.get(name) for run in runs] for name in names}
-    corpus = Corpus.from_episodes((run.calls for run in runs), attributes=attributes)
-    ids = _ids(corpus, path, options)
-    return without_empty(
-        replace(corpus, episode_ids=ids, source={"order": "tool calls in message order"})
-    )
+    episodes = ([call.name for call in run.calls] for run in runs)
+    corpus = Corpus.from_episodes(episodes, attributes=attributes)
+    source = {"order": "tool calls in message order"}
+    return without_empty(replace(corpus, episode_ids=_ids(corpus, file, options), source=source))
 
 
-def _values(text: str) -> Iterator[Any]:
-    """The JSON values that follow each other in a file: one, or one a line."""
+def _values(text: str) -> Iterator[Json]:
+    """Yield the JSON values that follow each other in a file: one, or one on each line."""
     decoder, filled, at = json.JSONDecoder(), re.compile(r"\S"), 0
     while start := filled.search(text, at):
         try:
@@ -78,30 +107,43 @@ def _values(text: str) -> Iterator[Any]:
         yield value
 
 
-def _names_actions(value: Any) -> bool:
+def _names_actions(value: Json, has_conversations: bool) -> bool:
     """Whether the first record has labels in a field with a usual name for actions."""
     while isinstance(value, list) and value:
         value = value[0]
-    fields = value.items() if isinstance(value, dict) else ()
-    firsts = {key: one[0] if isinstance(one, list) and one else one for key, one in fields}
-    return bool(columns.usual("action", [k for k, v in firsts.items() if isinstance(v, str | int)]))
+    names = []
+    for key, field in value.items() if isinstance(value, dict) else ():
+        first = field[0] if isinstance(field, list) and field else field
+        if isinstance(first, str | int) and not (has_conversations and key in DEFINITIONS):
+            names.append(key)
+    return bool(columns.usual("action", names))
 
 
-def _runs(value: Any, fields: dict[str, Any], options: Options, depth: int) -> Iterator[Run]:
-    """Conversations wherever they are: alone, listed, or in a field of each record."""
+def _refuse_unknown_calls(runs: list[Run], call_sign: re.Match[str] | None) -> None:
+    """No call was recognised. Refuse the file if it shows that tools were called all the same."""
+    found = filter(None, (message_of(item) for run in runs for item in run.messages))
+    if any(speaker(message) in messages.RESULTS for message in found):
+        raise messages.unknown_shape("there are results of tools, but no call is found before them")
+    if call_sign and call_sign[1]:
+        raise messages.unknown_shape(f"the field {call_sign[1]!r} is not in a whole message")
+
+
+def _runs(value: Json, fields: dict[str, Json], options: Options, depth: int) -> Iterator[Run]:
+    """Find the conversations wherever they are: alone, listed, or in a field of each record."""
     if depth == 0 or not isinstance(value, list | dict):
         return
-    if _is_conversation(value):
+    if is_conversation(value):
         if not options.action:
             yield from _sessions(value, fields, options)
         return
     if isinstance(value, dict):
-        own = _plain(value)
-        talks = {key: inner for key, inner in value.items() if _is_conversation(inner)}
+        own = _plain_fields(value)
+        parts = _conversations(value, depth)
         if options.action:
-            talks = {key: talks[key] for key in options.named("action") if key in talks}
-        if talks:
-            yield Run(_calls_of_record(talks, bool(options.action)), fields | own)
+            chosen = options.named("action")
+            parts = {path: parts[path] for key in chosen for path in parts if key in path}
+        if parts:
+            yield _run_of_record(parts, fields | own, bool(options.action))
             return
         if len(own) <= MAX_ATTRIBUTES:  # More are an index of the runs, and describe none of them.
             fields = fields | own
@@ -109,68 +151,82 @@ def _runs(value: Any, fields: dict[str, Any], options: Options, depth: int) -> I
         yield from _runs(inner, fields, options, depth - 1)
 
 
-def _calls_of_record(talks: dict[str, list[Any]], chosen: bool) -> list[str]:
-    calls = {key: found for key, talk in talks.items() if (found := _calls(talk))}
-    if len(calls) > 1 and not chosen:
-        if not set(calls) <= set(TURNS):
+def _conversations(record: dict[str, Json], depth: int) -> dict[tuple[str, ...], list[Json]]:
+    """Return a record's lists of messages by their paths, also inside its request and response."""
+    found: dict[tuple[str, ...], list[Json]] = {}
+    for key, stored in record.items():
+        value = messages.decoded(stored) if key in (*TURNS, "conversations") else stored
+        if is_conversation(value):
+            found[key,] = value[:1] if key in ALTERNATIVES else value
+        elif key in TURNS and message_of(value):
+            found[key,] = [value]
+        elif key in TURNS and isinstance(value, dict) and depth:
+            found |= {(key, *path): part for path, part in _conversations(value, depth - 1).items()}
+    return found
+
+
+def _run_of_record(
+    parts: dict[tuple[str, ...], list[Json]], fields: dict[str, Json], is_chosen: bool
+) -> Run:
+    paths = list(parts)
+    if not is_chosen and all(path[-1] in TURNS for path in paths):
+        paths.sort(key=lambda path: list(map(TURNS.index, path)))
+    elif not is_chosen and len(paths) > 1:
+        calling = [path for path in paths if messages.calls_in(parts[path])]
+        if len(calling) > 1:
             raise InputError(
-                f"A run has tool calls in each of {listing(calls)}. "
+                f"A run has tool calls in each of {listing(map('.'.join, calling))}. "
                 "Choose the field with action= (--action)."
             )
-        calls = {key: calls[key] for key in TURNS if key in calls}
-    return [name for found in calls.values() for name in found]
+        paths = calling or paths
+    items = [item for path in paths for item in parts[path]]
+    replies = [path[0] in REPLIES for path in paths]
+    return Run(items, messages.calls_in(items), fields, not all(replies), any(replies))
 
 
-def _sessions(messages: list[Any], fields: dict[str, Any], options: Options) -> Iterator[Run]:
+def _sessions(items: list[Json], fields: dict[str, Json], options: Options) -> Iterator[Run]:
     """A bare stream of messages is one run, unless its messages name their sessions."""
-    records = [item for item in messages if isinstance(item, dict)]
+    records = [item for item in items if isinstance(item, dict)]
     names = list(dict.fromkeys(name for item in records for name in item))
     keys = [names[at] for at in columns.find("episode", names, options)]
-    sessions: defaultdict[tuple[str, ...], list[Any]] = defaultdict(list)
-    for item in filter(_message, records):
-        sessions[tuple(str(item.get(key, "")) for key in keys)].append(item)
-    for session, items in sessions.items():
-        yield Run(_calls(items), fields | dict(zip(keys, session, strict=True)))
+    sessions: defaultdict[tuple[str, ...], list[Json]] = defaultdict(list)
+    for item in records:
+        if not keys or message_of(item):
+            sessions[tuple(str(item.get(key, "")) for key in keys)].append(item)
+    for session, own in sessions.items():
+        yield Run(own, messages.calls_in(own), fields | dict(zip(keys, session, strict=True)))
 
 
-def _message(item: Any) -> dict[str, Any] | None:
-    """The message that an item is, or that it wraps as a log line or a completion's choice does."""
-    for found in (item, item.get("message")) if isinstance(item, dict) else ():
-        if isinstance(found, dict):
-            speaks = found.keys() & {"content", "tool_calls", "function_call"}
-            if (speaks and found.get("role") in ROLES) or found.get("type") == "function_call":
-                return found
-    return None
+def _refuse_repeated_replies(runs: list[Run]) -> None:
+    for first, second in itertools.pairwise(runs):
+        is_repeat = not first.has_request and first.messages == second.messages
+        if is_repeat and first.calls and first.calls[0].id:
+            raise messages.unknown_shape(f"two records hold the call {first.calls[0].id!r}")
 
 
-def _is_conversation(value: Any) -> TypeGuard[list[Any]]:
-    return isinstance(value, list) and any(map(_message, value))
+def _without_earlier_requests(runs: list[Run]) -> list[Run]:
+    """A log of requests repeats a conversation's history in each. Keep only the last of them."""
+    lengths: dict[int, int] = {}  # The most messages of a later run that begins in the same way
+    kept = []
+    for run in reversed(runs):
+        asked = (
+            one
+            for one in map(message_of, run.messages)
+            if one and speaker(one) in ("user", "human")
+        )
+        starts = [hash(repr(next(asked, None)))]
+        for call in run.calls:
+            starts.append(hash((starts[-1], call)))
+        is_traceable = run.has_reply or any(len(c.id) >= UNIQUE_ID_CHARACTERS for c in run.calls)
+        if not is_traceable or lengths.get(starts[-1], 0) <= len(run.messages):
+            kept.append(run)
+        for start in starts:
+            lengths[start] = max(lengths.get(start, 0), len(run.messages))
+    return kept[::-1]
 
 
-def _calls(messages: list[Any]) -> list[str]:
-    """Names of the tools called. Results, arguments and definitions of tools are not calls."""
-    calls: list[Any] = []
-    for item in messages:
-        message = _message(item) or (item if isinstance(item, dict) else {})
-        content, listed = message.get("content"), message.get("tool_calls")
-        blocks = [message, *(content if isinstance(content, list) else ())]
-        typed = [b for b in blocks if isinstance(b, dict) and b.get("type") in CALL_TYPES]
-        # Some frameworks store one call in both vendors' forms, so the first form found counts.
-        listed = listed if isinstance(listed, list) else [listed]
-        calls += list(filter(None, listed)) or typed or filter(None, [message.get("function_call")])
-    return [_name(call) for call in calls]
-
-
-def _name(call: Any) -> str:
-    holders = (call.get("function"), call.get("custom"), call) if isinstance(call, dict) else ()
-    for holder in holders:
-        if isinstance(holder, dict) and isinstance(holder.get("name"), str):
-            return holder["name"].strip()
-    raise InputError(f"A tool call has no name: {json.dumps(call):.80}")
-
-
-def _plain(record: dict[str, Any]) -> dict[str, Any]:
-    """Fields that hold one value, also one level down, as `metadata.model`."""
+def _plain_fields(record: dict[str, Json]) -> dict[str, Json]:
+    """Return the fields that hold one value, also one level down, such as `metadata.model`."""
     flat = dict(record)
     for key, value in record.items():
         if isinstance(value, dict):
@@ -182,8 +238,8 @@ def _plain(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _ids(corpus: Corpus, path: Path, options: Options) -> np.ndarray:
-    """The named fields; else a field with a usual name that tells runs apart; else numbers."""
+def _ids(corpus: Corpus, file: LogFile, options: Options) -> np.ndarray:
+    """Use the named fields, else a field with a usual name that tells runs apart, else numbers."""
     fields, names = corpus.attributes, list(corpus.attributes)
     if options.episode:
         parts = [fields[names[at]] for at in columns.find("episode", names, options)]
@@ -191,4 +247,5 @@ def _ids(corpus: Corpus, path: Path, options: Options) -> np.ndarray:
     for at in (*columns.usual("episode", names), *columns.matching("id", names)):
         if len(set(fields[names[at]]) - {None}) == len(corpus):
             return fields[names[at]]
-    return np.array([f"{path.stem}#{number}" for number in range(len(corpus))], object)
+    stem = PurePath(file.name).stem
+    return np.array([f"{stem}#{number}" for number in range(len(corpus))], object)

@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 from actlang.corpus.schema.gaps import RESTART, Gap, parse_gap
 from actlang.errors import InputError, listing, suggestion
 from actlang.labels import several
+from actlang.names import Names as Titles
 
 Names: TypeAlias = "str | Sequence[str] | Literal[False] | None"
 FILENAME = "filename"
@@ -133,6 +134,10 @@ class Options:
     drop: str | Iterable[object] = ()
     collapse: bool = False
     trust_replays: bool = False
+    format: str | None = None
+    sheet: str | Sequence[str] | None = None
+    quotes: bool | None = None
+    names: Titles | None = None
 
     def __post_init__(self) -> None:
         if self.gap not in (None, RESTART):
@@ -145,7 +150,7 @@ class Options:
     @property
     def edits(self) -> bool:
         """Whether the episodes are to be changed after they are read."""
-        return bool(self.drop) or self.collapse
+        return bool(self.drop) or self.collapse or self.names is not None
 
     def named(self, role: str) -> list[str]:
         """Return the columns that the caller named for a role."""

@@ -1,0 +1,169 @@
+"""The tool calls in one conversation, in the message formats of the vendors and frameworks."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
+
+from actlang.errors import InputError
+
+Json: TypeAlias = Any
+"""A value as `json.loads` gives it, which may be of any shape."""
+Message: TypeAlias = dict[str, Json]
+
+CALLERS = ("assistant", "model", "ai", "gpt", "function_call", "aimessage", "aimessagechunk")
+RESULTS = ("tool", "function", "observation", "ipython", "toolmessage", "functionmessage")
+OTHERS = ("system", "developer", "user", "human", "systemmessage", "humanmessage")
+SPEAKERS = (*CALLERS, *RESULTS, *OTHERS)
+"""Who speaks: a message's `role`, LangChain's `type` or ShareGPT's `from`."""
+BODIES = ("content", "parts", "value", "tool_calls", "toolCalls", "function_call")
+WRAPPERS = ("message", "content", "payload", "item")
+"""Fields in which a log line, a completion's choice or Gemini's candidate holds its message."""
+RESPONSES_CALL = re.compile(
+    "(function|custom_tool|mcp|web_search|file_search|computer|code_interpreter|image_generation"
+    "|local_shell|shell|apply_patch|tool_search)_call"
+)
+"""The types of the items of OpenAI's Responses API that call a tool."""
+CALL_WORDS = re.compile(r"(?i)(tool|function)[_-]?(call|use|invocation)s?")
+CALL_TYPE = re.compile(rf"{CALL_WORDS.pattern}$|_call$")
+NOT_A_CALL = re.compile(r"(?i)result|output|response|reference|list_tools|approval")
+NAME_KEYS = ("name", "toolName", "tool_name", "function")
+TAGGED_CALL = re.compile(r"(<tool_call>|<function_calls>|\[TOOL_CALLS\])(?=\s*[<{\[])|<function=")
+KNOWN_SHAPES = (
+    "actlang reads the messages of OpenAI, Anthropic, Gemini, Bedrock, LangChain and ShareGPT, "
+    "and OpenTelemetry's GenAI spans."
+)
+
+
+class Call(NamedTuple):
+    """One call of a tool."""
+
+    name: str
+    id: str
+    """Empty if the log gives none."""
+
+
+def unknown_shape(what: str) -> InputError:
+    """Return the error for tool calls that cannot be read without guessing."""
+    return InputError(f"It has tool calls of an unknown shape: {what}. {KNOWN_SHAPES}")
+
+
+def speaker(message: Message) -> str:
+    """Return who speaks in a message, in lower case."""
+    return str(message.get("role") or message.get("from") or message.get("type")).lower()
+
+
+def message_of(item: Json) -> Message | None:
+    """Return the message that an item of a list is, or that it wraps."""
+    if not isinstance(item, dict) or "messages" in item:
+        return None
+    if isinstance(item.get("data"), dict) and speaker(item) in SPEAKERS:  # LangChain's dictionaries
+        item = {**item["data"], "role": speaker(item)}
+    elif isinstance(item.get("kwargs"), dict) and isinstance(item.get("id"), list) and item["id"]:
+        item = {**item["kwargs"], "role": item["id"][-1]}  # LangChain's serialised objects
+    elif isinstance(about := item.get("tool_call_metadata"), dict):
+        # OpenHands copies the model's whole reply into each action and each observation.
+        call = {"name": about.get("function_name"), "id": about.get("tool_call_id")}
+        return {"role": "assistant" if "action" in item else "tool", "tool_calls": [call]}
+    for found in (item, *map(item.get, WRAPPERS)):
+        if isinstance(found, dict):
+            speaks = speaker(found) in SPEAKERS and any(key in found for key in BODIES)
+            if speaks or RESPONSES_CALL.fullmatch(str(found.get("type"))):
+                return found
+    return None
+
+
+def is_conversation(value: Json) -> TypeGuard[list[Json]]:
+    """Whether a value is a list with a message in it."""
+    return isinstance(value, list) and any(map(message_of, value))
+
+
+def decoded(value: Json) -> Json:
+    """Return the list or object that a text spells in JSON. Any other value stays as it is."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def calls_in(items: list[Json]) -> list[Call]:
+    """Return a conversation's calls in order. Definitions and results of tools are not calls."""
+    calls: list[Call] = []
+    unanswered: list[Json] = []
+    for item in items:
+        message = message_of(item) or (item if isinstance(item, dict) else {})
+        found = [] if speaker(message) in RESULTS + OTHERS else _calls_of(message)
+        for raw in found:
+            call = _call(raw)
+            # A log may hold one reply twice. Some servers use an id again once it is answered.
+            if call.id in ("", call.name) or raw not in unanswered:
+                calls.append(call)
+        unanswered = found
+    return calls
+
+
+def _calls_of(message: Message) -> list[Json]:
+    """Some frameworks store a call in two vendors' forms, so only the first form found counts."""
+    if speaker(message) == "function_call" and "value" in message:  # ShareGPT
+        return _as_list(decoded(message["value"]))
+    extra = message.get("additional_kwargs")  # Older versions of LangChain keep OpenAI's form here.
+    blocks = _as_list(message.get("content")) + _as_list(message.get("parts"))
+    return (
+        _call_fields(message)
+        or [call for block in [message, *blocks] for call in _call_blocks(block, message)]
+        or _call_fields(extra if isinstance(extra, dict) else {})
+        or _refuse_text([*blocks, message.get("value")])
+    )
+
+
+def _call_fields(record: Message) -> list[Json]:
+    """Return what is under a key such as `tool_calls`, `toolUse` or `functionCall`."""
+    keys = sorted((key for key in record if CALL_WORDS.fullmatch(key)), reverse=True)
+    return next(filter(None, (_as_list(decoded(record[key])) for key in keys)), [])
+
+
+def _call_blocks(block: Json, message: Message) -> Iterator[Json]:
+    if not isinstance(block, dict):
+        return
+    kind = str(block.get("type", ""))
+    if calls := _call_fields(block):
+        yield from calls
+    elif CALL_TYPE.search(kind):
+        yield block
+    elif block.get("executableCode") or block.get("executable_code"):  # Gemini's own tool
+        yield {"name": "code_execution"}
+    elif "tool" in kind and not NOT_A_CALL.search(kind) and block is not message:
+        raise unknown_shape(f"a part of a message has the type {kind!r}")
+
+
+def _refuse_text(blocks: list[Json]) -> list[Json]:
+    for block in blocks:
+        text = block.get("text") if isinstance(block, dict) else block
+        if isinstance(text, str) and (tag := TAGGED_CALL.search(text)):
+            raise unknown_shape(f"they are written into the text, after {tag[0]!r}")
+    return []
+
+
+def _as_list(value: Json) -> list[Json]:
+    return list(filter(None, value if isinstance(value, list) else [value]))
+
+
+def _call(raw: Json) -> Call:
+    if isinstance(raw, str):
+        return Call(raw.strip(), "")
+    if isinstance(raw, dict):
+        ids = (raw.get(key) for key in ("call_id", "id", "toolUseId", "toolCallId"))
+        call_id = str(next(filter(None, ids), ""))
+        holders = [
+            one for one in (raw.get("function"), raw.get("custom"), raw) if isinstance(one, dict)
+        ]
+        for name in (holder.get(key) for holder in holders for key in NAME_KEYS):
+            if isinstance(name, str) and name.strip():
+                return Call(name.strip(), call_id)
+        kind = str(raw.get("type"))
+        if kind.endswith("_call") and not re.search("function|tool_call|mcp", kind):
+            return Call(kind.removesuffix("_call"), call_id)  # One of the vendor's own tools
+    raise unknown_shape(f"no name is found in {json.dumps(raw):.80}")
