@@ -27,7 +27,7 @@ def test_vectors_and_groups():
 
 
 def test_the_loan_log(data):
-    corpus = actlang.read(data / "logs/bpic2012.xes.gz")
+    corpus = actlang.read(data / "logs/bpic2012.xes.gz", action="concept:name")
     assert (len(corpus), corpus.events) == (13_087, 262_200)
     assert actlang.evaluate(corpus, resamples=1, suggest=False).structured
     assert explain(corpus, "A_APPROVED", "A_REGISTERED").relation == "companions"

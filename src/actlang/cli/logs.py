@@ -128,7 +128,7 @@ def fit(
         **thinning,
         **how,
         **log.workers,
-        **_given(names=log.options["names"]),
+        **_given(names=log.names),
     )
     embedding.save(output)
     model = {"path": str(output), "labels": len(embedding), "dim": embedding.dim}

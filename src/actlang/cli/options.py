@@ -89,7 +89,7 @@ class Log:
     ) -> None:
         if file_order and time:
             raise InputError("Give either --time or --file-order, not both.")
-        self.sources = logs
+        self.sources, self.names = logs, names
         self.options: dict[str, Any] = {
             "episode": episode or None,
             "action": action or None,
@@ -128,8 +128,7 @@ class Log:
 
     def files(self) -> list[Path]:
         """Return the files that are read, which no output may replace."""
-        names = self.options["names"]
-        return [*files_of(self.sources), *([] if names is None else [names])]
+        return [*files_of(self.sources), *([] if self.names is None else [self.names])]
 
     def has_options(self) -> bool:
         """Whether any option for reading was given, besides the titles of actions."""

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 import actlang
-from actlang.cli.models import NamesFile
 from actlang.cli.options import Json, Log, Seed, is_saved, reads_log
 from actlang.cli.output import emit, summary_lines
 from actlang.display import headed
@@ -23,13 +22,12 @@ def evaluate(
     log: Log,
     model: ModelOption = None,
     labels: Labels = None,
-    names: NamesFile = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Test whether a log has structure, and which neighbours can be trusted."""
     corpus = log.read()
-    found = actlang.evaluate(corpus, _load(model), labels=labels, names=names, seed=seed)
+    found = actlang.evaluate(corpus, _load(model), labels=labels, names=log.names, seed=seed)
     summary = actlang.summarize(corpus)
     lines = [*summary_lines(summary), "", *headed(found.rows())]
     emit({"log": summary, **found.to_dict()}, lines, as_json)
@@ -44,7 +42,6 @@ def report(
     ] = None,
     model: ModelOption = None,
     labels: Labels = None,
-    names: NamesFile = None,
     with_column: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="Include it, though personal or many-valued. Repeatable."),
@@ -59,7 +56,7 @@ def report(
     """Write one offline page with the findings and their evidence, for a log or a model alone."""
     from actlang.analysis.report.privacy import column_rows
 
-    check_output(output, "report", [*log.files(), *filter(None, [model, labels, names])])
+    check_output(output, "report", [*log.files(), *filter(None, [model, labels])])
     if model is None and len(log.sources) == 1 and is_saved(Path(log.sources[0])):
         model, corpus = Path(log.sources[0]), None
     else:
@@ -70,7 +67,7 @@ def report(
         output,
         outcome=outcome,
         labels=labels,
-        names=names,
+        names=log.names,
         columns=with_column or (),
         episodes=with_episode or (),
         seed=seed,
