@@ -1,4 +1,4 @@
-"""Drawing squares with the habits of human drawings as a prior, and without."""
+"""Drawing squares with a log of human drawings as demonstrations, and without."""
 
 from functools import partial
 from pathlib import Path

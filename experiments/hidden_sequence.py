@@ -15,7 +15,7 @@ import actlang
 ACTIONS, LENGTH, BRANCHES = 40, 7, 3
 LOG_EPISODES = 2000
 STEPS, AT_LEAST = 80_000, 20_000
-SEEDS = 10
+SEEDS = 5
 
 
 class HiddenSequence(gymnasium.Env):
@@ -75,7 +75,7 @@ def search(order, guided, seed):
 
 if __name__ == "__main__":
     arms = {f"log of order {order}": (partial(search, order, True), SEEDS) for order in (1, 2)}
-    arms["no log"] = partial(search, 1, False), SEEDS
+    arms["no log"] = partial(search, 1, False), 1
     results = runner.run(arms, runner.parser(__doc__, "hidden-sequence").parse_args())
     for arm, runs in results.items():
         found = [run for run in runs if run["paid"]]

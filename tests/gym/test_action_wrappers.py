@@ -213,9 +213,13 @@ def test_lemma_1_merging_similar_actions_loses_little_value(seed):
         states, actions = random.integers(8, size=30_000), random.integers(12, size=30_000)
         after = (transitions[states, actions].cumsum(1) < random.random((30_000, 1))).sum(1)
         corpus = actlang.Corpus(
-            labels=tuple(range(12)), actions=actions, offsets=np.arange(30_001),
-            state_labels=tuple(range(8)), states=states, next_states=after,
-        )  # fmt: skip
+            labels=tuple(range(12)),
+            actions=actions,
+            offsets=np.arange(30_001),
+            state_labels=tuple(range(8)),
+            states=states,
+            next_states=after,
+        )
         learned = actlang.fit(corpus, context="next_state", given_state=True, dim=4, l2=5)
         best = optimal_values(transitions, rewards)
         lost = []

@@ -64,7 +64,7 @@ class Recording:
 
     def load(self, corpus: Corpus) -> None:
         """Begin with the transitions of an earlier collection."""
-        if not isinstance(corpus, Corpus) or "finished" not in corpus.source:
+        if not isinstance(corpus, Corpus) or not {"finished", "returns"} <= set(corpus.source):
             raise InputError("resume takes a Corpus that collect has made.")
         assert corpus.rewards is not None and corpus.terminated is not None
         if corpus.events > self.capacity:
