@@ -189,6 +189,11 @@ def test_a_mask_follows_the_wrappers_that_change_the_actions(masks):
         assert sum(len(step.episodes) for *_, step in walk(pool)) > 5
 
 
+def test_a_mask_is_found_in_a_flattened_observation():
+    env = gymnasium.wrappers.FlattenObservation(Counter("observation"))
+    assert Pool(gymnasium.wrappers.TimeLimit(env, 3)).masks.flags().tolist() == [[0, 1, 1, 1]]
+
+
 def test_a_mask_that_cannot_follow_is_refused_or_switched_off():
     env = gymnasium.Wrapper(Counter("action_masks"))
     env.action_space = spaces.Discrete(4, start=1)

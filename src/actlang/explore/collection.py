@@ -60,11 +60,8 @@ def collect(
     check_int("steps", steps, 1)
     check_seed(seed)
     name = policy if isinstance(policy, str) else None
-    for option, value in {
-        "demonstrations": demonstrations,
-        "at_least": at_least,
-        "gamma": gamma,
-    }.items():
+    for_explorer = {"demonstrations": demonstrations, "at_least": at_least, "gamma": gamma}
+    for option, value in for_explorer.items():
         if value is not None and name != "explore":
             raise InputError(f'{option} is for policy="explore", and no other.')
     at_least = steps if at_least is None else check_int("at_least", at_least, 1, steps)

@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 
 import gymnasium
 import numpy as np
-from gymnasium.wrappers import StickyAction
+from gymnasium.wrappers import FlattenObservation, StickyAction
 
 from actlang.errors import InputError
 from actlang.gym.actions import Actions, is_discrete
@@ -86,7 +86,7 @@ class MaskedEnv:
         self.env = env
         self.source: str | None = None
         """One of `METHODS`, "observation" or "info", which is known only after a reset. A mask
-        that has to be translated counts as "action_masks"."""
+        that has to be translated or unflattened counts as "action_masks"."""
         self._read: Reader | None = None
         self._latest: tuple[Any, dict[str, Any]] = None, {}
         self._searched_info = False
@@ -115,7 +115,7 @@ class MaskedEnv:
         return None if self._read is None else self._read(*self._latest)
 
     def _search(self, in_info: bool) -> None:
-        if self._read is None and (found := _find(self.env, in_info)):
+        if self._read is None and (found := _find(self.env, in_info) or _find_flattened(self.env)):
             self.source, self._read = found
 
 
@@ -248,6 +248,20 @@ def _find(env: gymnasium.Env, in_info: bool) -> tuple[str | None, Reader] | None
     if source is None or not is_discrete(env.action_space):
         return None
     return source, make_reader(source, Actions(env.action_space))
+
+
+def _find_flattened(env: gymnasium.Env) -> tuple[str, Reader] | None:
+    """Do `_find`'s work for a Dict observation that reaches the caller flattened, mask and all."""
+    changer = _action_changer(env)
+    for layer in _layers(env):
+        if layer is changer or layer.observation_space != env.observation_space:
+            return None
+        if isinstance(layer, gymnasium.ObservationWrapper):
+            break
+    if not isinstance(layer, FlattenObservation) or (found := _find(layer.env, False)) is None:
+        return None
+    space, read = layer.env.observation_space, found[1]
+    return "action_masks", lambda flat, info: read(gymnasium.spaces.unflatten(space, flat), info)
 
 
 def _layers(env: gymnasium.Env) -> list[gymnasium.Env]:
