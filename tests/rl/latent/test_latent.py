@@ -282,3 +282,23 @@ def test_a_loaded_agent_keeps_the_type_of_its_actions(tmp_path):
     env.action_space = gymnasium.spaces.MultiDiscrete([3, 3], dtype=np.int8)
     rl.LatentAgent(env, None).save(tmp_path / "agent")
     assert rl.load(tmp_path / "agent").predict([0.0])[0].dtype == np.int8
+
+
+def test_a_warm_start_finds_what_paid_where_states_hide_the_history():
+    """The state is the step's number, and only the actions 2, 0, 1 in turn are paid."""
+    plays = np.indices((3, 3, 3)).reshape(3, -1).T
+    steps = np.tile(np.arange(3, dtype=np.int32), 27)
+    log = actlang.Corpus(
+        labels=range(3),
+        actions=plays.ravel().astype(np.int32),
+        offsets=np.arange(0, 82, 3),
+        state_labels=range(4),
+        states=steps,
+        next_states=steps + 1,
+        rewards=np.outer((plays == [2, 0, 1]).all(axis=1), [0, 0, 1]).ravel().astype(np.float32),
+        terminated=steps == 2,
+    )
+    env = Bandit(np.zeros(3))
+    env.observation_space = gymnasium.spaces.Discrete(4)
+    agent = rl.LatentAgent(env, None, warm_start={"steps": 50}).warm_start(log)
+    assert (agent.predict([0, 1, 2] * 100)[0] == [2, 0, 1] * 100).mean() > 0.8

@@ -179,10 +179,19 @@ class LatentAgent(Agent, methods=("latent", "direct", "wolpertinger")):
         states, following = envs.states.observations.in_corpus(data)
         actions, rewards = self.pool.actions.in_corpus(data), data.rewards
         terminated = np.zeros(data.events, bool) if data.terminated is None else data.terminated
+        lasts = np.zeros(data.events, bool)
+        lasts[data.offsets[1:][data.lengths > 0] - 1] = True
         outputs, policy = envs.decoder.encode(actions), self.model.policy
         with one_thread(), self.generators.in_use():
             targets = warm_start.value_targets(
-                states, actions, rewards, following, terminated, settings.gamma, settings.warm_start
+                states,
+                actions,
+                rewards,
+                following,
+                terminated,
+                lasts,
+                settings.gamma,
+                settings.warm_start,
             )
             spread = float(max(targets.values.std(), rewards.std(dtype=float)))
             if self.steps == 0 and spread > FLAT_VALUES * np.abs(rewards).max():
@@ -193,10 +202,8 @@ class LatentAgent(Agent, methods=("latent", "direct", "wolpertinger")):
                 factor = envs.scale.factor
                 warm_start.imitate(policy, seen, outputs, targets, factor, settings.warm_start)
                 return self
-        truncated = np.zeros(data.events, bool)
-        truncated[data.offsets[1:][data.lengths > 0] - 1] = True
         columns = seen, envs.states(following), policy.scale_action(outputs), scaled
-        transitions = zip(replay.COLUMNS, (*columns, terminated, truncated), strict=True)
+        transitions = zip(replay.COLUMNS, (*columns, terminated, lasts), strict=True)
         replay.add_transitions(buffer, dict(transitions))
         return self
 

@@ -23,7 +23,12 @@ class WarmStartSettings(Settings):
     """How PPO and A2C learn from logged transitions, before they take a step."""
 
     sweeps: int = whole(1000, 10, 10**6)
-    """The most sweeps of value iteration. It is also the longest horizon, for a `gamma` near 1."""
+    """The most sweeps of value iteration, which is enough for a `gamma` of 0.99 to converge."""
+    returns_weight: float = number(0.01, 0, 100)
+    """How much the returns that really followed an action count, beside its value on the graph.
+
+    They are noisier, so they only settle ties. All actions tie where states hide the history.
+    """
     steps: int = whole(600, 1, 10**5)
     """Gradient steps of imitation. They fit a small network in about a second."""
     learning_rate: float = number(1e-2, 0, 1)
@@ -44,6 +49,8 @@ class ValueTargets:
     actions: np.ndarray
     values: np.ndarray
     action_values: np.ndarray
+    returns: np.ndarray
+    """The discounted return from the transition to the end of its episode."""
 
 
 def value_targets(
@@ -52,18 +59,25 @@ def value_targets(
     rewards: np.ndarray,
     next_states: np.ndarray,
     terminated: np.ndarray,
+    lasts: np.ndarray,
     gamma: float,
     settings: WarmStartSettings,
 ) -> ValueTargets:
-    """Run value iteration on the graph of the transitions."""
+    """Run value iteration on the graph of the transitions. `lasts` marks each episode's last."""
     cells = Cells(states)
     here, there = cells.of(states), cells.of(next_states)
     keys = np.unique(actions, axis=0, return_inverse=True)[1]
     graph = Graph(here, keys, np.where(terminated, -1, there), cells.size)
-    # Undiscounted, a loop in the graph would have no finite value.
-    gamma = min(gamma, 1 - 1 / settings.sweeps)
     values, _, action_values = graph.solve_rewards(rewards, gamma, settings.sweeps)
-    return ValueTargets(here, keys, values[here], action_values)
+    return ValueTargets(here, keys, values[here], action_values, _returns(rewards, lasts, gamma))
+
+
+def _returns(rewards: np.ndarray, lasts: np.ndarray, gamma: float) -> np.ndarray:
+    returns, total = [], 0.0
+    for reward, last in zip(rewards[::-1].tolist(), lasts[::-1].tolist(), strict=True):
+        total = reward if last else reward + gamma * total
+        returns.append(total)
+    return np.array(returns[::-1])
 
 
 def imitate(
@@ -79,7 +93,7 @@ def imitate(
         torch.tensor(array, dtype=torch.float32, device=policy.device)
         for array in (observations, outputs, targets.values * reward_scale)
     )
-    chances = torch.from_numpy(_imitation_weights(targets, settings.sharpness)[:MAX_SAMPLED])
+    chances = torch.from_numpy(_imitation_weights(targets, settings)[:MAX_SAMPLED])
     rows = torch.multinomial(chances, settings.steps * BATCH, True).to(policy.device)
     gaussian = hasattr(policy, "log_std")
     with torch.no_grad():
@@ -95,7 +109,7 @@ def imitate(
         policy.log_std.data.clamp_(min=math.log(settings.min_std))
 
 
-def _imitation_weights(targets: ValueTargets, sharpness: float) -> np.ndarray:
+def _imitation_weights(targets: ValueTargets, settings: WarmStartSettings) -> np.ndarray:
     """How much each transition's action deserves imitating, by its regret within its cell."""
     cells, keys, action_values = targets.cells, targets.actions, targets.action_values
     visits = np.bincount(cells)
@@ -103,12 +117,16 @@ def _imitation_weights(targets: ValueTargets, sharpness: float) -> np.ndarray:
     def cell_mean(of: np.ndarray) -> np.ndarray:
         return (np.bincount(cells, of) / np.maximum(visits, 1))[cells]
 
-    regret = np.maximum(targets.values - action_values, 0)
-    rounding = 1e-6 * np.abs(action_values).max() or 1.0
-    weights = np.exp(-sharpness * regret / (cell_mean(regret) + rounding))
-    # An action is no better for being replayed often, and a busy cell matters only a bit more.
     moves = cells * (keys.max() + 1) + keys
     _, move_of, repeats = np.unique(moves, return_inverse=True, return_counts=True)
+    returns = (np.bincount(move_of, targets.returns) / repeats)[move_of]
+    best_returns = np.full(len(visits), -np.inf)
+    np.maximum.at(best_returns, cells, returns)
+    regret = np.maximum(targets.values - action_values, 0)
+    regret += settings.returns_weight * (best_returns[cells] - returns)
+    rounding = 1e-6 * np.abs(action_values).max() or 1.0
+    weights = np.exp(-settings.sharpness * regret / (cell_mean(regret) + rounding))
+    # An action is no better for being replayed often, and a busy cell matters only a bit more.
     weights /= repeats[move_of]
     weights /= cell_mean(weights) * np.sqrt(visits[cells])
     return weights / weights.sum()
