@@ -40,9 +40,15 @@ def distinct_moves():
 
 
 def ablation(
-    seed, make_env=maze, states=True, actions="learned", warm=True,
-    architecture="tied", policy="explore", collected=COLLECTED,
-):  # fmt: skip
+    seed,
+    make_env=maze,
+    states=True,
+    actions="learned",
+    warm=True,
+    architecture="tied",
+    policy="explore",
+    collected=COLLECTED,
+):
     """What rl.train does, from its public parts, with some left out."""
     clock = race.Clock(GOAL)
     corpus = actlang.collect(make_env, steps=collected, seed=seed, policy=policy)

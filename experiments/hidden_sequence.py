@@ -11,10 +11,12 @@ import numpy as np
 import runner
 
 import actlang
+from actlang import rl
 
 ACTIONS, LENGTH, BRANCHES = 40, 7, 3
 LOG_EPISODES = 2000
 STEPS, AT_LEAST = 80_000, 20_000
+TRAINING_STEPS = 100_000
 SEEDS = 5
 
 
@@ -73,13 +75,23 @@ def search(order, guided, seed):
     return {"first": paid[0] + 1 if paid else None, "paid": len(paid), "steps": corpus.events}
 
 
+def train(order, seed):
+    """The return of the trained agent's deterministic policy, which is 1 if it plays the secret."""
+    make_env, log = task(order, seed)
+    agent = rl.train(make_env, steps=TRAINING_STEPS, demonstrations=log, seed=seed, progress=False)
+    return rl.evaluate(agent, make_env, 1).mean
+
+
 if __name__ == "__main__":
     arms = {f"log of order {order}": (partial(search, order, True), SEEDS) for order in (1, 2)}
     arms["no log"] = partial(search, 1, False), 1
-    results = runner.run(arms, runner.parser(__doc__, "hidden-sequence").parse_args())
-    for arm, runs in results.items():
+    options = runner.parser(__doc__, "hidden-sequence").parse_args()
+    for arm, runs in runner.run(arms, options).items():
         found = [run for run in runs if run["paid"]]
         print(f"{arm}: {len(found)} of {len(runs)} seeds find the sequence")
         for name in ("first", "paid", "steps") if found else ():
             values = [run[name] for run in found]
             print(f"  {name}: median {np.median(values):,.0f}, {min(values):,} to {max(values):,}")
+    arms = {f"agent, log of order {order}": (partial(train, order), SEEDS) for order in (1, 2)}
+    for arm, returns in runner.run(arms, options).items():
+        print(f"{arm}: {sum(returns):.0f} of {len(returns)} agents play the sequence")

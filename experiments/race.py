@@ -48,7 +48,10 @@ def ours(make_env, steps, seed, goal=None, **options):
     clock = Clock(goal)
     agent = rl.train(make_env, steps=steps, seed=seed, callback=clock, progress=False, **options)
     collected = agent.episodes[: len(agent.episodes) - len(clock.rows)]
-    return clock.result(agent.steps, collected) | {"notes": agent.notes}
+    return clock.result(agent.steps, collected) | {
+        "notes": agent.notes,
+        "test": agent.evaluation.mean,
+    }
 
 
 def ppo(make_env, steps, setting, seed, goal=None, device="cpu", masks=False):

@@ -124,7 +124,7 @@ def test_logged_transitions_take_the_place_of_collecting():
     assert score(agent, Line()) > -2.5
     assert any("61 of the 101 actions" in warning for warning in agent.evaluation.warnings)
     with pytest.raises(InputError, match="not observations of"):
-        rl.train(partial(Line, "dict"), transitions=logged)
+        rl.train(partial(Line, "dict"), method="latent", transitions=logged)
 
 
 def test_tensorboard_shows_every_phase(quick_train, tmp_path):

@@ -119,7 +119,8 @@ def test_demonstrations_find_a_reward_that_chance_does_not():
 
 def test_misleading_demonstrations_are_overruled():
     always_right = actlang.Corpus.from_episodes([[10 + int(MOVES.argmax())] * 10] * 50)
-    assert score(rl.train(Line, steps=8000, demonstrations=always_right), Line()) > SOLVED
+    agent = rl.train(Line, steps=8000, method="latent", demonstrations=always_right)
+    assert score(agent, Line()) > SOLVED
 
 
 def test_images_go_to_dqn_with_the_vectors_of_the_demonstrations():

@@ -31,7 +31,7 @@ from actlang.rl.latent import preparation, replay, warm_start
 from actlang.rl.latent.algorithms import build_model, check_algorithm, check_networks
 from actlang.rl.latent.decoders import Decoder, NearestDecoder, make_decoder, restore_decoder
 from actlang.rl.latent.encoded import EncodedEnvs, RewardScale
-from actlang.rl.latent.graph import GreedyPolicy
+from actlang.rl.latent.graph import GreedyPolicy, policy_outputs
 from actlang.rl.latent.reranking import best_rows
 from actlang.rl.latent.settings import LatentSettings
 from actlang.rl.latent.states import StateCodec
@@ -114,17 +114,11 @@ class LatentAgent(Agent, methods=("latent", "direct", "wolpertinger")):
         vectors = self._envs.states(observations)
         if policy.training:
             policy.set_training_mode(False)
-        if not isinstance(decoder.space, spaces.Box):
-            seen = (
-                vectors if masks is None else np.hstack([vectors, masks.flags()], dtype=np.float32)
-            )
-            choices = policy._predict(torch.from_numpy(seen).to(self.device), deterministic)
-            return decoder.decode(choices.cpu().numpy(), masks)
-        outputs = policy._predict(torch.from_numpy(vectors).to(self.device), deterministic)
-        if policy.squash_output:
-            points = policy.unscale_action(outputs.cpu().numpy())
-        else:
-            points = outputs.cpu().numpy().clip(decoder.space.low, decoder.space.high)
+        seen = vectors
+        if masks is not None and not isinstance(decoder.space, spaces.Box):
+            seen = np.hstack([vectors, masks.flags()], dtype=np.float32)
+        outputs = policy_outputs(policy, torch.from_numpy(seen).to(self.device), deterministic)
+        points = outputs.cpu().numpy()
         if not isinstance(decoder, NearestDecoder):
             return decoder.decode(points, masks)
         near = decoder.careful_shortlist(points, masks, self.settings.neighbours)
@@ -162,7 +156,8 @@ class LatentAgent(Agent, methods=("latent", "direct", "wolpertinger")):
         method = preparation.choose_method(job, settings, joint)
         job.notes = {"method": method, "algorithm": settings.algorithm, **job.notes}
         embedding = None if method == "direct" else preparation.choose_vectors(job, joint)
-        job.notes["vectors"] = "features" if isinstance(embedding, Embedding) else "learned"
+        if embedding is not None:
+            job.notes["vectors"] = "learned" if embedding is joint else "features"
         states = None if "features_extractor_class" in settings.network else joint.states
         agent = cls(job.pool, embedding, states=states, device=job.device, **settings.as_options())
         return agent.warm_start(corpus)

@@ -5,16 +5,36 @@ from __future__ import annotations
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from torch import Tensor, nn
 
 from actlang.rl.latent.decoders import Decoder, LearnedDecoder, NearestDecoder
+from actlang.rl.latent.masked import MaskedPolicy
 from actlang.rl.latent.reranking import lowest_value
 from actlang.rl.latent.states import StateCodec
 from actlang.rl.networks import Network
 
 LAST_RESORT = -1e12
 """The score of an action with no vector of its own, far below that of any action with one."""
+
+
+def policy_outputs(policy: BasePolicy, seen: Tensor, deterministic: bool) -> Tensor:
+    """What a policy outputs: plain actions if it chooses them, or points within its bounds."""
+    space = policy.action_space
+    if deterministic and isinstance(policy, ActorCriticPolicy) and not policy.squash_output:
+        # Building a distribution only to take its mode would cost more than the network does.
+        hidden = policy.mlp_extractor.forward_actor(policy.pi_features_extractor(seen))
+        if isinstance(policy, MaskedPolicy):
+            return policy.best_choices(hidden)
+        outputs = policy.action_net(hidden)
+    else:
+        outputs = policy._predict(seen, deterministic)
+    if not isinstance(space, spaces.Box):
+        return outputs.reshape(len(seen), -1)
+    low, high = (torch.tensor(bound, device=seen.device) for bound in (space.low, space.high))
+    if policy.squash_output:
+        return low + 0.5 * (outputs + 1) * (high - low)
+    return outputs.maximum(low).minimum(high)
 
 
 class GreedyPolicy(nn.Module):
@@ -36,13 +56,8 @@ class GreedyPolicy(nn.Module):
         vectors = self._embed(observations)
         if not isinstance(space, spaces.Box):
             seen = vectors if flags is None else torch.cat([vectors, flags.float()], dim=1)
-            return self.policy._predict(seen, True).reshape(-1, decoder.actions.width)
-        outputs = self.policy._predict(vectors, True)
-        low, high = torch.tensor(space.low), torch.tensor(space.high)
-        if self.policy.squash_output:
-            outputs = low + 0.5 * (outputs + 1) * (high - low)
-        else:
-            outputs = outputs.maximum(low).minimum(high)
+            return policy_outputs(self.policy, seen, True)
+        outputs = policy_outputs(self.policy, vectors, True)
         if isinstance(decoder, NearestDecoder):
             return _actions_at(decoder, self._best_rows(decoder, vectors, outputs, flags))
         if isinstance(decoder, LearnedDecoder):
