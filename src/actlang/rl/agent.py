@@ -289,6 +289,8 @@ class Agent(ABC):
         except BaseException:
             pool.close()
             raise
+        if not old.envs:  # Those in this process stay open: `make_env` may give the same again.
+            old.close()
         pool.read_with(old.inputs)
         self.pool, self.mask_source = pool, pool.mask_source
         self.evaluation = self.selection = None

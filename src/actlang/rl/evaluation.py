@@ -21,8 +21,8 @@ EXPLAINS_NOTHING = 0.05
 """Held-out shares below this are within the noise of a fit."""
 MOST_DRAWS = 100
 UNTESTED = (
-    "The policy was not tested, since whole episodes did not fit in the share of the steps that "
-    "is set aside for tests. Use rl.evaluate, or actlang play."
+    "The policy was not tested, since whole episodes did not fit in test_share of the steps. "
+    "Use rl.evaluate, or actlang play."
 )
 
 

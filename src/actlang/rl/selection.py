@@ -34,6 +34,8 @@ class PolicySelection:
     plays greedy episodes of its own. In the end, `finish` tests the last policy, tests the best
     candidate again if it had done better, and leaves the winner's weights in the network. A lucky
     first test therefore decides nothing, and is no part of the reported returns.
+
+    Tests use as few environments as the pool can have, and leave it at that size.
     """
 
     def __init__(self, network: torch.nn.Module, began: int) -> None:
@@ -144,13 +146,8 @@ class PolicySelection:
             count(pool.size)
             return policy(pool)
 
-        size = pool.size
-        pool.resize(self._width)
-        try:
-            played = play(pool, counted, episodes=episodes, steps=steps)
-        finally:
-            pool.resize(size)
-        return played
+        pool.resize(self._width)  # This also begins new episodes.
+        return play(pool, counted, episodes=episodes, steps=steps)
 
     def pack(self) -> tuple[dict[str, Any], Arrays]:
         """What a checkpoint keeps, as JSON and arrays."""

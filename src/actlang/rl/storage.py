@@ -72,6 +72,8 @@ def open_agent(path: PathLike) -> Iterator[SavedAgent]:
         if header["version"] == 1:
             header = _from_version_1(header)
         observations, actions = map(rebuild, header["spaces"])
+        if header["mask_source"] == "observation" and not has_mask(observations):
+            raise ValueError("its observations hold no mask")
         yield SavedAgent(
             kind=header["agent"],
             spaces=(observations, actions),

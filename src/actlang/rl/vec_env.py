@@ -56,7 +56,7 @@ class PoolEnvs(VecEnv):
         return step
 
     def reset(self) -> Batch:
-        self.pool.reset(self._seeds[0])
+        self.pool.resize(self.num_envs, self._seeds[0])  # A test may have used fewer.
         self._reset_seeds()
         return self.observe()
 

@@ -165,6 +165,22 @@ def test_agents_of_format_1_open(tmp_path):
         assert again.learn(32).steps == 4032
 
 
+def test_an_agent_of_format_2_opens():
+    """It holds a schedule, a replay buffer, an evaluation, and no table of its 256 vectors."""
+
+    def make_env():
+        options = {"actuators": 8, "action": "bits", "observation": "coordinates"}
+        return gymnasium.make("actlang/GridWorld-v0", **options)
+
+    agent = rl.load(Path(__file__).parents[2] / "stored/parts-agent-v2.actlang", make_env)
+    actions, _ = agent.predict([[0.1, 0.1], [0.9, 0.5]], deterministic=True)
+    assert actions.tolist() == [[1, 1, 1, 0, 0, 0, 1, 0], [0, 1, 1, 1, 0, 0, 1, 1]]
+    vectors = agent.action_vectors().vectors
+    assert (len(vectors), *vectors[-1]) == pytest.approx((255, 0.23351, 0.43285), abs=1e-4)
+    assert (agent.model.replay_buffer.size(), agent.model.lr_schedule(0.5)) == (144, 0.005)
+    assert agent.evaluation.returns == pytest.approx([-0.03] * 3)
+
+
 @pytest.mark.parametrize(
     ("name", "space"),
     [

@@ -8,9 +8,10 @@ import numpy as np
 
 from actlang.archive import Arrays, under, within
 from actlang.embedding.embedding import Embedding
-from actlang.errors import InputError
+from actlang.errors import InputError, check_int
 from actlang.gym.actions import Actions
 from actlang.gym.pool import Pool
+from actlang.limits import MAX_NUMBERS
 from actlang.rl import roster
 from actlang.rl.features import in_order
 from actlang.rl.joint.encoders import ROWS_AT_ONCE, part_features, part_values
@@ -136,6 +137,8 @@ class Catalogue:
 def _vectors_from_parts(plain: np.ndarray, recipe: Arrays) -> np.ndarray:
     """The encoder's vector for each of all the actions, except that those tried keep their own."""
     encoder = Network(**within("encoder", recipe))
+    widest = max(len(plain) * encoder.dim, ROWS_AT_ONCE * len(encoder.hidden_bias))
+    check_int("The count of numbers in the action vectors", widest, 1, MAX_NUMBERS)
     values = part_values(plain[recipe["tried"]])
     blocks = (part_features(plain[span], values) for span in spans(len(plain), ROWS_AT_ONCE))
     vectors = np.vstack([encoder(block) for block in blocks])
