@@ -1,4 +1,4 @@
-"""Training steps per second of EmbeddingDQN and of stock stable-baselines3 DQN.
+"""Training steps per second of the paper's Algorithm 1 and of stable-baselines3's own DQN.
 
 Both get the same environment, encoder, batches, update rate and exploration rate. They take turns
 on one thread, timed by CPU time. The ratio is the median over the turns, with its range.
@@ -10,18 +10,26 @@ from functools import partial
 import gymnasium
 import numpy as np
 from stable_baselines3 import DQN
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 import actlang
 from actlang import rl
-from actlang.rl.dqn.networks import Features
+from actlang.rl.dqn.inputs import CNNS, Cnn
 from actlang.rl.runtime import one_thread
 
 TURNS = 5
 SETTINGS = {
-    "batch_size": 64, "train_freq": 4, "learning_starts": 64, "buffer_size": 10_000,
-    "target_update_interval": 250, "exploration_initial_eps": 0.1, "exploration_final_eps": 0.1,
-    "learning_rate": 2.5e-4, "seed": 0, "device": "cpu",
-}  # fmt: skip
+    "batch_size": 64,
+    "train_freq": 4,
+    "learning_starts": 64,
+    "buffer_size": 10_000,
+    "target_update_interval": 250,
+    "exploration_initial_eps": 0.1,
+    "exploration_final_eps": 0.1,
+    "learning_rate": 2.5e-4,
+    "seed": 0,
+    "device": "cpu",
+}
 GRID = partial(gymnasium.make, "actlang/GridWorld-v0", observation="coordinates")
 
 
@@ -38,15 +46,29 @@ CASES = {
 }
 
 
+class SameCnn(BaseFeaturesExtractor):
+    """Our encoder, for images that stable-baselines3 gives with their channels first."""
+
+    def __init__(self, space):
+        super().__init__(space, CNNS["paper"][1])
+        self.cnn = Cnn(np.empty(space.shape).transpose(1, 2, 0), "paper")
+
+    def forward(self, images):
+        return self.cnn(images.permute(0, 2, 3, 1))
+
+
 def compare(make_env, steps):
     env = make_env()
     ours = rl.EmbeddingDQN(
-        make_env, actlang.Embedding.random(range(env.action_space.n), 5), **SETTINGS
+        make_env,
+        actlang.Embedding.random(range(env.action_space.n), 5),
+        algorithm="paper",
+        test_share=0,
+        **SETTINGS,
     )
     policy = {}
     if len(env.observation_space.shape) == 3:
-        policy = {"features_extractor_class": Features, "net_arch": []}
-        policy["features_extractor_kwargs"] = {"cnn": "paper"}
+        policy = {"features_extractor_class": SameCnn, "net_arch": []}
     stock = DQN("MlpPolicy", env, policy_kwargs=policy, **SETTINGS)
     learners = (
         partial(ours.learn, steps, progress=False),

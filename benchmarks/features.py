@@ -37,7 +37,9 @@ PAGE = """
 """
 # The usual sizes, of which the first grows, and the rows.
 GROUPS = [
-    ({"events": 100_000, "actions": 300}, """
+    (
+        {"events": 100_000, "actions": 300},
+        """
         read(csv)
         read(csv, gap='30min', drop=['action_0'], collapse=True)
         read(parquet)
@@ -71,23 +73,36 @@ GROUPS = [
         actlang explain {csv} --pair action_0 action_1
         actlang unusual {csv}
         actlang compare {csv} --by f0
-    """ + PAGE),
-    ({"events": 30_000}, """
+    """
+        + PAGE,
+    ),
+    (
+        {"events": 30_000},
+        """
         read(xes)
         read(traces)
         read_quickdraw(drawings)
-    """),
-    ({"events": 100_000, "length": 5}, """
+    """,
+    ),
+    (
+        {"events": 100_000, "length": 5},
+        """
         read(csv)
         report(corpus, fitted)
         analysis.compare(corpus, 'f0')
         analysis.group_episodes(corpus, fitted)
-    """),
-    ({"attributes": 3, "events": 100_000, "length": 5}, """
+    """,
+    ),
+    (
+        {"attributes": 3, "events": 100_000, "length": 5},
+        """
         read(csv)
         report(corpus, fitted)
-    """),
-    ({"actions": 2000, "events": 300_000}, """
+    """,
+    ),
+    (
+        {"actions": 2000, "events": 300_000},
+        """
         counts + counts
         counts.save(out)
         fit(counts)
@@ -97,8 +112,12 @@ GROUPS = [
         analysis.unusual(corpus)
         analysis.compare(corpus, 'f0')
         analysis.purity(fitted, kinds)
-    """ + PAGE),
-    ({"actions": 300}, """
+    """
+        + PAGE,
+    ),
+    (
+        {"actions": 300},
+        """
         counts.pmi()
         Embedding.one_hot(labels)
         embedding.project('tsne')
@@ -107,8 +126,11 @@ GROUPS = [
         actlang report {model} -o {out}.html
         MergedActions(dial(), effects, clusters=50)
         play(MacroActions(dial(), [[n, n] for n in range(actions)]), 100)
-    """),
-    ({"actions": 10_000}, """
+    """,
+    ),
+    (
+        {"actions": 10_000},
+        """
         Embedding(labels, vectors)
         Embedding.random(labels)
         embedding.similar('a0')
@@ -133,8 +155,11 @@ GROUPS = [
         rl.load(saved)
         rl.load(saved, dial).add_actions(larger_dial, features=turns)
         rl.load(saved).retire_actions([0])
-    """),
-    ({"steps": 3000}, """
+    """,
+    ),
+    (
+        {"steps": 3000},
+        """
         collect(maze, steps=steps)
         play(MacroActions(dial(), [[0], [1, 2]]), steps)
         play(ActionHistory(dial(), effects), steps)
@@ -145,18 +170,28 @@ GROUPS = [
         rl.LatentAgent(maze, joint).learn(steps)
         rl.train(maze, steps=steps)
         actlang train {maze} --steps {steps} -o {out}
-    """),
-    ({"steps": 1000}, """
+    """,
+    ),
+    (
+        {"steps": 1000},
+        """
         rl.EmbeddingDQN(dial, effects).learn(steps)
-    """),
-    ({"episodes": 10}, """
+    """,
+    ),
+    (
+        {"episodes": 10},
+        """
         actlang record --scripted {episodes} -o {out}.txt
-    """),
-    ({}, """
+    """,
+    ),
+    (
+        {},
+        """
         actlang --help
         actlang demo --steps 0 -o {out}
-    """),
-]  # fmt: skip
+    """,
+    ),
+]
 MODULES = {"analysis": "actlang.analysis", "rl": "actlang.rl", "figure": "matplotlib.figure"}
 
 

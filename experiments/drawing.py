@@ -27,10 +27,15 @@ ACT2VEC = {"dim": 5, "window": 2, "negatives": 5}
 COPIES = 256
 # The paper gives no activation, batch size or rollout. Here a rollout is one drawing in each copy.
 PPO_SETTINGS = {
-    "learning_rate": 5e-4, "gae_lambda": 0.95, "gamma": 0.99, "n_epochs": 3, "ent_coef": 0.01,
-    "clip_range": 0.1, "batch_size": 1024,
+    "learning_rate": 5e-4,
+    "gae_lambda": 0.95,
+    "gamma": 0.99,
+    "n_epochs": 3,
+    "ent_coef": 0.01,
+    "clip_range": 0.1,
+    "batch_size": 1024,
     "policy_kwargs": {"activation_fn": torch.nn.ReLU, "optimizer_kwargs": {"fused": True}},
-}  # fmt: skip
+}
 
 
 class Drawings(VecEnv):

@@ -33,9 +33,10 @@ class HealthGathering(gymnasium.Wrapper):
     def __init__(self, shaped):
         vizdoom = require("vizdoom", "vizdoom")
         game = gymnasium.make(
-            "vizdoom.gymnasium_wrapper:VizdoomHealthGatheringSupreme-v1", frame_skip=FRAMES,
+            "vizdoom.gymnasium_wrapper:VizdoomHealthGatheringSupreme-v1",
+            frame_skip=FRAMES,
             screen_resolution=vizdoom.ScreenResolution.RES_160X120,
-        )  # fmt: skip
+        )
         super().__init__(game)
         self.shaped = shaped
         self.action_space = gymnasium.spaces.Discrete(3)

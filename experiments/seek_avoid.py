@@ -5,6 +5,7 @@ at most the same number of updates, on small images. --paper gives the paper's s
 all get the same number of decisions; one such run takes about half an hour.
 """
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,18 +23,25 @@ from actlang.gym.envs.seek_avoid import FRAMES
 ACT2VEC = {"dim": 5, "window": 2, "negatives": 5}
 BASELINE, MIXED = "k=1 DQN", "k=1-3 Q-Embedding + k-Exp"
 METHODS = {
-    "DQN": (False, False), "Q-Embedding": (True, False), "k-Exp": (False, True),
+    "DQN": (False, False),
+    "Q-Embedding": (True, False),
+    "k-Exp": (False, True),
     "Q-Embedding + k-Exp": (True, True),
-}  # fmt: skip
+}
 # Name: seeds. Three actions have no clusters to speak of. Mixed lengths are not in the paper.
 ARMS = {f"k={k} {method}": 3 for k in (1, 2, 3) for method in list(METHODS)[: 2 * k]}
 ARMS |= {BASELINE: 6, MIXED: 6, "k=1-3 DQN": 3, "k=2 k-Exp": 6, "k=3 k-Exp": 6, "k=3 DQN": 6}
 STEPS, PIXELS, GAMMA = 36_000, 40, 0.95
 PAPER_DECISIONS = 60_000
 PAPER = {
-    "gamma": 0.99, "learning_rate": 2.5e-4, "batch_size": 64, "train_freq": 1,
-    "buffer_size": PAPER_DECISIONS, "exploration_fraction": 0.33, "exploration_final_eps": 0.1,
-}  # fmt: skip
+    "gamma": 0.99,
+    "learning_rate": 2.5e-4,
+    "batch_size": 64,
+    "train_freq": 1,
+    "buffer_size": PAPER_DECISIONS,
+    "exploration_fraction": 0.33,
+    "exploration_final_eps": 0.1,
+}
 TEST_EPISODES = 30
 SCORES = {"test": "test, ε = 0.05", "greedy": "test, ε = 0", "training": "end of training"}
 
@@ -75,18 +83,28 @@ def train(make_env, corpus, arm, steps, paper, seed, *, make_test_env=None):
     lengths = sorted(set(map(len, env.sequences)))
     k = int(np.mean(lengths))
     short = {  # An update for every 6 primitive steps, and a new target network for every 600.
-        "batch_size": 32, "n_envs": 6 // k, "train_freq": 1, "learning_starts": 1200 // k,
+        "batch_size": 32,
+        "n_envs": 6 // k,
+        "train_freq": 1,
+        "learning_starts": 1200 // k,
         "target_update_interval": 600 // k,
-    }  # fmt: skip
+    }
     q_embedding, k_exp = METHODS[arm.split(" ", 1)[1]]
     agent = rl.EmbeddingDQN(
-        make, env.embed(corpus, **ACT2VEC), q_embedding=q_embedding, k_exp=k_exp, seed=seed,
+        make,
+        env.embed(corpus, **ACT2VEC),
+        q_embedding=q_embedding,
+        k_exp=k_exp,
+        seed=seed,
+        algorithm="paper",
+        test_share=0,
         **(PAPER if paper else short),
-    )  # fmt: skip
+    )
     clock = Clock(np.inf if paper else steps, lengths[-1])
     agent.learn(PAPER_DECISIONS if paper else steps // k, callback=clock, progress=False)
     agent.model.env.close()
-    agent.model.exploration_rate = 0.05
+    agent.model.settings = replace(agent.settings, exploration_final_eps=0.05)
+    agent.model.exploration_left = 0
     result = {
         "by steps": clock.episodes,
         "by decisions": agent.episodes,

@@ -73,10 +73,12 @@ def cluster(tmp_path_factory):
     processes = [
         subprocess.Popen(
             [sys.executable, "-m", "dask", *command, *shared],
-            cwd=folder, stderr=subprocess.DEVNULL, start_new_session=True,
+            cwd=folder,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
         )
         for command in commands
-    ]  # fmt: skip
+    ]
     try:
         file = str(folder / "scheduler")
         with distributed.Client(scheduler_file=file, timeout=60, set_as_default=False) as client:

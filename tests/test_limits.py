@@ -106,7 +106,9 @@ CALLS = {
     "length of a sequence": lambda: MacroActions(Still(), HUGE),
     "number of sequences": lambda: MacroActions(Still(), itertools.repeat([0])),
     "32, not more": lambda: MacroActions(Still(), [itertools.repeat(0)]),
-    "at most 1,048,576": lambda: rl.EmbeddingDQN(Still(actions=spaces.MultiBinary(40))),
+    "at most 1,048,576": lambda: rl.EmbeddingDQN(
+        Still(actions=spaces.MultiBinary(40)), algorithm="paper"
+    ),
     "states would exceed": lambda: actlang.collect(Still(spaces.MultiBinary(4)), steps=2**62),
     "actions would exceed": lambda: actlang.collect(
         Still(actions=spaces.MultiBinary(1000)), steps=10**7

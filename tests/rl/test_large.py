@@ -10,6 +10,7 @@ import actlang
 from actlang import Embedding, InputError, rl
 from actlang.embedding.approximate import Approximate, fastest_search
 from actlang.embedding.search import Neighbours
+from actlang.rl.dqn.updates import targets_of
 
 TRUE_MOVES = Embedding(range(10, 111), MOVES[:, None])
 
@@ -75,17 +76,20 @@ def test_masks_cost_no_storage_for_each_action():
     latent = rl.LatentAgent(make_env, vectors, states=Embedding.random(range(1600), 4)).learn(1024)
     assert latent.model.rollout_buffer.observations.shape[-1] == 4
     dqn = rl.EmbeddingDQN(make_env, vectors, k_exp=False, buffer_size=1000).learn(520)
-    assert dqn.model.replay_buffer.actions.nbytes / 1000 < 2**14 / 8 / 4
+    assert dqn.model.replay_buffer.columns["allowed"][0].nbytes < 2**14 / 8 / 4
 
 
-@pytest.mark.parametrize("size", [100, 3000])
+@pytest.mark.parametrize("size", [100, 10_000])
 def test_q_targets_see_only_allowed_actions(size):
     env = Bandit(np.zeros(size))
     env.step = lambda _: (0, 0.0, False, False, {})
     env.action_candidates = lambda: [5, 70]
-    model = rl.EmbeddingDQN(env, gamma=0.5).learn(8).model
-    model.q_net_target.forward = lambda seen: torch.arange(float(size)).expand(len(seen), -1)
-    assert model._targets(model.replay_buffer.sample(4)).tolist() == [35] * 4
+    agent = rl.EmbeddingDQN(env, gamma=0.5, algorithm="paper").learn(8)
+    policy, buffer = agent.model.policy, agent.model.replay_buffer
+    last = policy.q_net_target.q_net[-1]
+    last.weight.zero_(), last.bias.copy_(torch.arange(size))
+    slots, states = buffer.sequences(4, 1, recency=0), torch.zeros(4, dtype=torch.long)
+    assert targets_of(policy, buffer, slots, states, agent.settings).tolist() == [[35]] * 4
 
 
 def test_the_simulated_user_likes_what_followed_in_the_log():

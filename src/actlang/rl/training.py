@@ -11,13 +11,14 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_choice, check_int, check_seed
+from actlang.explore.rewards import reward_signal
 from actlang.files import PathLike, as_path, check_writable
 from actlang.gym.curves import finished_episodes
-from actlang.gym.observations import has_image
 from actlang.gym.pool import Environments, Pool
 from actlang.rl.agent import METHODS, Agent, check_n_envs
 from actlang.rl.callbacks import as_callback_list
 from actlang.rl.dqn.agent import EmbeddingDQN
+from actlang.rl.dqn.preparation import can_collect
 from actlang.rl.evaluation import TrainingWarning
 from actlang.rl.features import as_features
 from actlang.rl.job import Job, as_collected
@@ -28,6 +29,8 @@ from actlang.rl.runtime import Generators, check_device, make_logger
 from actlang.rl.settings import AgentSettings, UnknownOption
 
 MIN_STEPS = 100
+PROBE_STEPS = 1000
+"""This many random steps tell whether rewards are sparse. They are learned from afterwards."""
 
 
 def train(
@@ -148,6 +151,25 @@ def _possible_kinds(job: Job) -> list[type[Agent]]:
 
 
 def _choose_kind(job: Job, kinds: list[type[Agent]]) -> type[Agent]:
-    """The kind that suits the task best. It may collect some steps to find out."""
-    wanted = EmbeddingDQN if has_image(job.pool.observation_space) else LatentAgent
-    return wanted if wanted in kinds else kinds[0]
+    """Return the kind of agent that suits the task best. It may take some steps to find out.
+
+    Q-learning makes the most of each step where rewards come often. Where they must be searched
+    for, or the states can be counted, the latent agent's planning on the graph of its transitions
+    is far quicker.
+    """
+    pool = job.pool
+    if len(kinds) == 1:
+        return kinds[0]
+    if not can_collect(pool):
+        return EmbeddingDQN
+    if pool.inputs.discrete:
+        return LatentAgent
+    sample = job.transitions
+    if sample is None:
+        sample = job.collect(
+            min(job.collect_steps or job.steps // 10, PROBE_STEPS), policy="evenly"
+        )
+    job.notes["rewards"] = "sparse" if reward_signal(sample).sparse else "dense"
+    # With masks, the allowed action nearest to a latent agent's point may be nothing like it.
+    is_for_planning = job.notes["rewards"] == "sparse" and pool.masks is None
+    return LatentAgent if is_for_planning else EmbeddingDQN

@@ -11,9 +11,17 @@ from actlang import ActionHistory, Embedding, InputError, MacroActions, rl
 from actlang.rl import EmbeddingDQN
 
 QUICK = {
-    "learning_rate": 5e-3, "learning_starts": 50, "target_update_interval": 20, "batch_size": 32,
-    "net_arch": [32], "train_freq": 2,
-}  # fmt: skip
+    "learning_rate": 5e-3,
+    "learning_starts": 50,
+    "target_update_interval": 20,
+    "batch_size": 32,
+    "net_arch": [32],
+    "train_freq": 8,
+    "gradient_steps": 4,
+    "test_share": 0,
+}
+PAPER = QUICK | {"algorithm": "paper"}
+both_algorithms = pytest.mark.parametrize("options", [QUICK, PAPER], ids=["q_lambda", "paper"])
 
 
 class Aim(gymnasium.Env):
@@ -54,7 +62,7 @@ def test_q_embedding_finds_good_actions_that_plain_dqn_has_no_time_to_try():
         env = Aim(5000)
         agents = (
             EmbeddingDQN(
-                env, env.embedding(), q_embedding=q_embedding, k_exp=False, seed=s, **QUICK
+                env, env.embedding(), q_embedding=q_embedding, k_exp=False, seed=s, **PAPER
             )
             for s in range(2)
         )
@@ -62,25 +70,42 @@ def test_q_embedding_finds_good_actions_that_plain_dqn_has_no_time_to_try():
     assert scores[True] > 0.99 and 1 - scores[True] < (1 - scores[False]) / 5
 
 
-@pytest.mark.parametrize(("shape", "cnn"), [((9, 11, 3), "paper"), ((2, 36, 36), "nature")])
-def test_learns_from_images(shape, cnn):
+@pytest.mark.parametrize(
+    ("shape", "cnn", "algorithm"),
+    [
+        ((9, 11, 3), "paper", "paper"),
+        ((2, 36, 36), "nature", "paper"),
+        ((16, 16), "paper", "q_lambda"),
+        ((2, 9, 11, 3), "paper", "q_lambda"),
+    ],
+)
+def test_learns_from_colour_grey_and_stacked_images(shape, cnn, algorithm):
     env = Aim(4, image=shape)
-    options = QUICK | {"learning_rate": 1e-3, "batch_size": 8}
+    options = QUICK | {"learning_rate": 1e-3, "batch_size": 8, "algorithm": algorithm}
     assert env.score(EmbeddingDQN(env, env.embedding(), cnn=cnn, **options).learn(200)) == 1
 
 
 def test_the_papers_networks():
     embedding = Embedding.random(["left", "right", "forward"], 5)
-    network = EmbeddingDQN("actlang/SeekAvoid-v0", embedding, buffer_size=10).model.q_net
+    agent = EmbeddingDQN("actlang/SeekAvoid-v0", embedding, algorithm="paper", buffer_size=10)
+    network = agent.model.policy.q_net
     shapes = [tuple(w.shape) for name, w in network.named_parameters() if "weight" in name]
     assert shapes == [(8, 3, 3, 3), (16, 8, 3, 3), (128, 16 * 19 * 19), (65, 128), (64, 5)]
     images = torch.randint(256, (4, 80, 80, 3), dtype=torch.uint8)
     last = network.q_net[-1].weight
     psi = network.psi(network.vectors).tanh() / 8 @ last[:64] + last[64]
-    values = network.features_extractor(images / 255) @ psi.T
-    torch.testing.assert_close(network(images), values)
-    actions = torch.tensor([2, 0, 1, 2])
-    torch.testing.assert_close(network.chosen(images, actions), values[range(4), actions])
+    values = network.features_extractor(images) @ psi.T
+    torch.testing.assert_close(all_values(agent, images), values)
+
+
+def all_values(agent, observations):
+    """Q for each of the plain observations and each action, by the horizon that acts."""
+    policy = agent.model.policy
+    network, horizon = policy.q_net, int(policy.q_net.horizon)
+    values, queries = network(policy.prepare(observations))
+    keys = network.keys(torch.arange(policy.parts.choices))
+    outputs = values[:, [horizon]] + queries[:, horizon, 0] @ keys.T
+    return outputs * network.scale[horizon] + network.mean[horizon]
 
 
 @pytest.mark.parametrize("learning_starts", [0, 10_000])
@@ -89,23 +114,29 @@ def test_exploration_in_and_after_the_warm_up(k_exp, share, learning_starts):
     env = Aim(20)
     lonely = Embedding(range(24, 4, -1), np.arange(20)[:, None] == 19)
     EmbeddingDQN(
-        env, lonely, k_exp=k_exp, clusters=2 if k_exp else None, learning_starts=learning_starts,
-        exploration_final_eps=1, train_freq=200,
-    ).learn(1000)  # fmt: skip
+        env,
+        lonely,
+        k_exp=k_exp,
+        clusters=2 if k_exp else None,
+        learning_starts=learning_starts,
+        exploration_final_eps=1,
+        train_freq=200,
+        algorithm="paper",
+        test_share=0,
+    ).learn(1000)
     assert np.mean(np.equal(env.played, 0)) == pytest.approx(share, abs=0.04)
 
 
-def test_kept_action_features_follow_the_weights():
-    model = EmbeddingDQN(Aim, Aim().embedding(), n_envs=3, **QUICK).learn(150).model
-    states = torch.ones(1, 1)
-    for network in (model.q_net, model.q_net_target):
-        fresh = network(states)
-        with torch.no_grad():
-            torch.testing.assert_close(network(states), fresh)
+@both_algorithms
+def test_the_kept_keys_follow_the_weights(options):
+    agent = EmbeddingDQN(Aim, Aim().embedding(), n_envs=3, **options)
+    for _ in range(3):
+        best = all_values(agent.learn(90), torch.ones(1, 1)).argmax() + 5
+        assert agent.predict([1.0], deterministic=True)[0] == best
 
 
 def test_each_copy_tosses_its_own_coin():
-    agent = EmbeddingDQN(Aim, exploration_initial_eps=0.3)
+    agent = EmbeddingDQN(Aim, algorithm="paper", exploration_initial_eps=0.3)
     batch = np.ones((2000, 1))
     greedy = agent.predict(batch[0], deterministic=True)[0]
     assert (agent.predict(batch)[0] != greedy).mean() == pytest.approx(0.3, abs=0.04)
@@ -134,12 +165,13 @@ class MaskedLoop(Loop):
 
 
 def q_values(agent):
-    return agent.model.q_net(torch.tensor([0]))[0].tolist()
+    return all_values(agent, torch.tensor([0]))[0].tolist()
 
 
-def test_values_of_macro_actions_are_discounted_by_their_real_length():
+@both_algorithms
+def test_values_of_macro_actions_are_discounted_by_their_real_length(options):
     env = MacroActions(TimeLimit(Loop(), 4), [[0], [1], [1, 1, 0], [0, 0, 0]], gamma=0.5)
-    agent = EmbeddingDQN(env, **QUICK | {"exploration_final_eps": 1, "learning_rate": 2e-3})
+    agent = EmbeddingDQN(env, exploration_final_eps=1, **options | {"learning_rate": 2e-3})
     # The time limit cuts sequences short, so the third is worth 1/2 or, if cut before its pay, 1.
     values = q_values(agent.learn(800))
     assert values[:2] + values[3:] == pytest.approx([2, 1, 2], abs=0.08)
@@ -148,8 +180,8 @@ def test_values_of_macro_actions_are_discounted_by_their_real_length():
 
 
 def test_a_forbidden_action_is_never_played_and_never_backed_up():
-    agent = EmbeddingDQN(lambda: TimeLimit(MaskedLoop(), 9), gamma=0.5, n_envs=2, **QUICK)
-    for network in (agent.model.q_net, agent.model.q_net_target):
+    agent = EmbeddingDQN(lambda: TimeLimit(MaskedLoop(), 9), gamma=0.5, n_envs=2, **PAPER)
+    for network in (agent.model.policy.q_net, agent.model.policy.q_net_target):
         network.q_net[-1].bias.data[1] = 100
     assert q_values(agent.learn(800))[0] == pytest.approx(2, abs=0.05)
     assert agent.predict(3, deterministic=True, action_masks=[1, 1])[0] == 1
@@ -158,7 +190,8 @@ def test_a_forbidden_action_is_never_played_and_never_backed_up():
         assert not agent.predict([3] * 200, None, None, deterministic, [True, False])[0].any()
 
 
-def test_factored_actions_and_structured_observations():
+@both_algorithms
+def test_factored_actions_and_structured_observations(options):
     bits = partial(gymnasium.make, "actlang/GridWorld-v0", actuators=3, action="bits")
     vectors = Embedding.random(np.indices((2, 2, 2)).reshape(3, -1).T[::-1], 2)
     moves = Embedding.random(["left", "right", "forward"], 2)
@@ -168,19 +201,20 @@ def test_factored_actions_and_structured_observations():
         (gymnasium.make("Blackjack-v1"), None),
         (ActionHistory(pixels, moves, last=2), moves),
     ):
-        agent = EmbeddingDQN(env, embedding, **QUICK).learn(60)
-        assert agent.steps == 60 and agent.model._n_updates
+        agent = EmbeddingDQN(env, embedding, **options).learn(72)
+        assert agent.steps == 72 and agent.model._n_updates
         assert agent.predict(env.reset()[0])[0] in env.action_space
     agent = EmbeddingDQN(bits, vectors)
     assert agent.predict(0, action_masks=[0, 1, 1, 0, 0, 1])[0].tolist() == [1, 0, 1]
 
 
-def test_a_seed_repeats_and_a_saved_agent_acts_the_same_and_trains_on(tmp_path):
+@both_algorithms
+def test_a_seed_repeats_and_a_saved_agent_acts_the_same_and_trains_on(options, tmp_path):
     def make_env():
         return MacroActions(gymnasium.make("CartPole-v1"), [[1], [0], [0, 1]], gamma=0.9)
 
     vectors = Embedding.random([(0, 1), (0,), (1,)], 3)
-    agent, twin = (EmbeddingDQN(make_env, vectors, seed=4, **QUICK).learn(201) for _ in range(2))
+    agent, twin = (EmbeddingDQN(make_env, vectors, seed=4, **options).learn(200) for _ in range(2))
     assert agent.episodes == twin.episodes
     agent.save(tmp_path / "agent")
     states = torch.randn(50, 4)
@@ -189,12 +223,11 @@ def test_a_seed_repeats_and_a_saved_agent_acts_the_same_and_trains_on(tmp_path):
         rl.load(tmp_path / "agent"),
         loaded := rl.load(tmp_path / "agent", make_env),
     ):
-        assert torch.equal(other.model.q_net(states), agent.model.q_net(states))
-        assert (other.model.groups.cluster_of == agent.model.groups.cluster_of).all()
-        assert (other.model.exploration_rate, other.model.gamma) == (0.1, 0.9)
-    assert loaded.learn(100).steps == 301
-    assert not torch.equal(loaded.model.q_net(states), agent.model.q_net(states))
-    assert torch.equal(loaded.model.q_net_target.vectors, agent.model.q_net.vectors)
+        assert torch.equal(all_values(other, states), all_values(agent, states))
+        assert other.settings == agent.settings and other.settings.gamma == 0.9
+        assert other.model.exploration_rate == agent.settings.exploration_final_eps
+    assert loaded.learn(100).steps == 300
+    assert not torch.equal(all_values(loaded, states), all_values(agent, states))
 
 
 @pytest.mark.parametrize(
@@ -204,6 +237,7 @@ def test_a_seed_repeats_and_a_saved_agent_acts_the_same_and_trains_on(tmp_path):
         (lambda: EmbeddingDQN(Aim, Embedding.random(range(200))), "no vector for the actions 200"),
         (lambda: EmbeddingDQN(Aim, n_steps=3), "n_steps"),
         (lambda: EmbeddingDQN(Aim, batch_size=0), "batch_size"),
+        (lambda: EmbeddingDQN(Aim, algorithm="paper", dynamics_weight=1), "dynamics_weight"),
         (lambda: EmbeddingDQN(Aim, device="cuda:99"), "device"),
         (lambda: EmbeddingDQN(Aim(image=(5, 5, 3))), "too small"),
         (lambda: EmbeddingDQN(MacroActions(Loop(), 2), gamma=0.9), "0.99 in MacroActions"),

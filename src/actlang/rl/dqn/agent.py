@@ -1,61 +1,69 @@
-"""Q-Embedding with k-Exp: Algorithm 1 of Tennenholtz and Mannor."""
+"""EmbeddingDQN: Q-learning in which the value of an action is computed from its vector."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.vec_env import VecTransposeImage
 
-from actlang.act2vec.fit import fit
 from actlang.archive import Arrays
+from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import Neighbours
-from actlang.errors import InputError
+from actlang.errors import InputError, check_float
 from actlang.gym.choices import Choices
+from actlang.gym.curves import finished_episodes
 from actlang.gym.kexp import Clusters, KExp
 from actlang.gym.masks import Masks
-from actlang.gym.observations import Batch
+from actlang.gym.observations import Batch, has_image
 from actlang.gym.pool import Environments
 from actlang.labels import several
 from actlang.rl import roster
 from actlang.rl.agent import Agent, open_pool
+from actlang.rl.dqn import preparation
 from actlang.rl.dqn.algorithm import QLearning
-from actlang.rl.dqn.envs import QEnvs, macro_gamma
-from actlang.rl.dqn.networks import Features, GreedyQ, has_image
+from actlang.rl.dqn.networks import KEY_DIM, ActionTables
+from actlang.rl.dqn.parts import ActionParts
+from actlang.rl.dqn.policy import GreedyNetwork, QPolicy
+from actlang.rl.dqn.preparation import ChoiceVectors
 from actlang.rl.dqn.settings import DQNSettings
+from actlang.rl.evaluation import vector_warnings
+from actlang.rl.features import in_order
 from actlang.rl.job import Job
 from actlang.rl.runtime import one_thread
 from actlang.rl.selection import PolicySelection
 from actlang.rl.storage import SavedAgent
 from actlang.rl.weights import check_layers
 
-FEW_ACTIONS = 32
+MAX_CORRECTED = 2**14
+"""Up to this many choices, each has a free row that corrects its vector. More are tried too seldom
+for that to help, and would slow every update."""
 
 
 class EmbeddingDQN(Agent, methods=["dqn"]):
-    """DQN whose values and exploration know which actions are alike.
+    """An off-policy agent whose values and exploration know which actions are alike.
 
     Args:
         make_env: Its actions must be discrete. Wrap it in `MacroActions` to act in sequences.
-        embedding: From either paper, bound by label. Without one, this is plain DQN.
+        embedding: A vector for each action, bound by label, from either paper or from features.
+            Without one, an action of several parts is chosen part by part.
         workers: The number of processes to run the environments on.
-        options: Any of `DQNSettings`.
+        options: Any of `DQNSettings`. `algorithm="paper"` is Tennenholtz and Mannor's Algorithm 1.
     """
 
     settings_class = DQNSettings
     settings: DQNSettings
     model: QLearning
+    pauses_for_tests = False
 
     def __init__(
         self,
         make_env: Environments,
-        embedding: Embedding | None = None,
+        embedding: Embedding | ChoiceVectors | None = None,
         *,
         workers: int = 1,
         device: str = "cpu",
@@ -63,133 +71,176 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
     ) -> None:
         settings = DQNSettings.of(options)
         pool = open_pool(make_env, workers, settings)
-        if settings.net_arch is None:
-            layers = () if has_image(pool.inputs.plain_space) else (64, 64)
-            settings = replace(settings, net_arch=layers)
-        if settings.gamma is None:
-            inner = macro_gamma(pool)
-            settings = replace(settings, gamma=0.99 if inner == 1 else inner)
+        settings = settings.for_task(pool)
         super().__init__(pool, settings, device)
-        choices = Choices(pool)
-        size = len(choices)
-        arrays = roster.start(np.ones(size, bool)) | {"clusters": np.zeros(size, np.int64)}
-        if embedding is not None and settings.q_embedding:
-            vectors = choices.bind(embedding).vectors
+        is_paper = settings.algorithm == "paper"
+        by_part = embedding is None or isinstance(embedding, ChoiceVectors)
+        parts = ActionParts(pool.actions, listed=is_paper or not by_part)
+        tables = roster.start(np.ones(parts.choices, bool))
+        vectors = None
+        if isinstance(embedding, ChoiceVectors):
+            vectors = embedding.vectors
+            if parts.choices != len(vectors):  # The paper's algorithm lists whole actions.
+                vectors = vectors[parts.to_plain(parts.table.T) + pool.actions.firsts].sum(axis=1)
+        elif embedding is not None:
+            vectors = in_order(pool, embedding).vectors
+
+        if vectors is not None and settings.q_embedding:
             centred = vectors - vectors.mean(axis=0, dtype=float)
-            arrays["vectors"] = (centred / (centred.std() or 1)).astype(np.float32)
-        if embedding is not None and settings.k_exp:
-            given: Any = pool
-            explorer = KExp(given, embedding, clusters=settings.clusters, seed=settings.seed)
-            arrays["clusters"] = explorer.clusters
+            tables["vectors"] = (centred / (centred.std() or 1)).astype(np.float32)
+            corrected = parts.choices <= MAX_CORRECTED and not is_paper
+            if isinstance(embedding, ChoiceVectors) and not corrected and pool.actions.width == 1:
+                tables["known"] = embedding.known
+        else:
+            corrected = bool(parts.sizes.max() > KEY_DIM) and not is_paper
+        if vectors is not None and settings.k_exp and parts.count == 1:
+            labelled = Embedding(pool.actions.labels(pool.actions.every()), vectors)
+            k, seed = settings.clusters, settings.seed
+            tables["clusters"] = KExp(pool.action_space, labelled, clusters=k, seed=seed).clusters
         elif settings.clusters is not None:
             raise InputError("clusters is for k-Exp, which needs an embedding and k_exp=True.")
         with self.generators.in_use():
-            self._build(arrays)
+            self._build(parts, tables, corrected)
 
-    def _build(self, arrays: Arrays) -> None:
-        settings = self.settings
-        self.pool.resize(settings.n_envs or 1)
-        self._envs, self._arrays = QEnvs(self.pool), arrays
-        if (inner := self._envs.inner_gamma) not in (1, settings.gamma):
-            raise InputError(f"gamma is {settings.gamma} here, but {inner} in MacroActions.")
-        vector: Any = self._envs
-        if has_image(vector.observation_space):
-            vector = VecTransposeImage(vector, skip=True)
-        policy = {
-            "vectors": arrays.get("vectors"),
-            "net_arch": list(settings.net_arch or ()),
-            "features_extractor_class": Features,
-            "features_extractor_kwargs": {"cnn": settings.cnn},
-            "optimizer_kwargs": {"fused": True},
-        }
-        self.model = QLearning(
-            vector,
-            Clusters(arrays["clusters"]),
-            self.pool.masks is not None,
-            settings.seed,
-            policy_kwargs=policy,
-            device=self.device,
-            **settings.for_algorithm(),
-        )
-        self.model.usable = roster.usable(arrays)
-        self._envs.seed(settings.seed)
+    def _build(self, parts: ActionParts, tables: Arrays, corrected: bool) -> None:
+        """Make an untrained model. `tables` has the roster, and may have vectors and clusters."""
+        settings, pool = self.settings, self.pool
+        pool.resize(settings.n_envs or 1)
+        self._tables, self._corrected = tables, corrected
+        self._random_returns: list[float] = []
+        known = ActionTables(parts, tables.get("vectors"), corrected)
+        policy = QPolicy(pool.inputs, known, roster.usable(tables), settings, self.device)
+        clusters = Clusters(tables["clusters"]) if "clusters" in tables else None
+        self.model = QLearning(pool, policy, clusters, settings)
+        self.model.env.seed(settings.seed)
 
     @classmethod
     def check_options(cls, job: Job) -> None:
-        super().check_options(job)
-        Choices(job.pool)
-        if job.collect_steps is not None or job.transitions is not None:
-            raise InputError("collect_steps and transitions do not apply to DQN.")
+        DQNSettings.of(job.options).for_task(job.pool)
+        ActionParts(job.pool.actions, listed=job.options.get("algorithm") == "paper")
+        wants_a_corpus = job.collect_steps is not None or job.transitions is not None
+        if wants_a_corpus and not preparation.can_collect(job.pool):
+            raise InputError("collect_steps and transitions do not apply to images.")
 
     @classmethod
     def prepare(cls, job: Job) -> Self:
-        vectors = job.action_features
-        if vectors is None and job.demonstrations is not None:
-            vectors = fit(
-                job.demonstrations, context="actions", seed=job.seed, progress=job.progress
-            )
-        options = {"q_embedding": job.pool.actions.count > FEW_ACTIONS} | job.options
-        job.notes = {"method": "dqn", "algorithm": "dqn"}
-        return cls(job.pool, vectors, device=job.device, **options)
+        corpus = preparation.gather_transitions(job)
+        vectors = preparation.find_vectors(job, corpus)
+        options = preparation.implied_options(job) | job.options
+        agent = cls(job.pool, vectors, device=job.device, **options)
+        job.notes = {"method": "dqn", "algorithm": agent.settings.algorithm, **job.notes}
+        if corpus is not None:
+            agent.warm_start(corpus)
+            if job.notes.get("collection") == "random":
+                agent._random_returns = [total for _, total in finished_episodes(corpus)]
+        return agent
+
+    def warm_start(self, corpus: Corpus) -> Self:
+        """Put logged transitions with rewards in the replay buffer, to be learned from."""
+        self.model.add_transitions(corpus)
+        return self
 
     def _learn(self, steps: int, callback: BaseCallback, selection: PolicySelection) -> None:
-        """Only a CNN gains from more threads."""
-        with nullcontext() if has_image(self._envs.observation_space) else one_thread():
-            super()._learn(steps, callback, selection)
+        selection.random_returns = selection.random_returns or self._random_returns
+        # Only a CNN gains from more threads.
+        with nullcontext() if has_image(self.pool.observation_space) else one_thread():
+            self.model.run(steps, callback, selection)
+
+    def warnings(self) -> list[str]:
+        offered = ~self._tables["retired"]
+        unreachable = np.count_nonzero(offered & ~self._tables["known"])
+        learned = self.notes.get("vectors") == "learned" and self.settings.q_embedding
+        return vector_warnings(self.notes if learned else {}, int(unreachable), int(offered.sum()))
+
+    # Acting
 
     def _act(self, observations: Batch, masks: Masks | None, deterministic: bool) -> np.ndarray:
-        """The best allowed action. Unless `deterministic`, it explores as training last did."""
-        epsilon = 0 if deterministic else self.model.exploration_rate
-        return self._envs.plain[self.model.act(observations, epsilon, self._envs.allowed(masks))]
+        parts = self.model.policy.parts
+        choose = self.model.policy.best if deterministic else self.model.explore
+        return parts.to_plain(choose(observations, parts.allowed(masks)))
 
     def _greedy_network(self) -> torch.nn.Module:
-        return GreedyQ(self.model.q_net, self.model.usable, self.pool.actions)
+        return GreedyNetwork(self.model.policy)
+
+    # Changing the actions
 
     def action_vectors(self) -> Embedding:
-        if "vectors" not in self._arrays:
+        if "vectors" not in self._tables:
             raise InputError("This needs Q-Embedding: an embedding, and q_embedding=True.")
-        rows = np.flatnonzero(self.model.usable)
-        labels = self._envs.choices.namings[-1]
-        return Embedding([labels[row] for row in rows], self._arrays["vectors"][rows])
+        labels, rows = self._listed().namings[-1], np.flatnonzero(self.model.policy.usable)
+        return Embedding([labels[row] for row in rows], self._tables["vectors"][rows])
+
+    def _listed(self) -> Choices:
+        if self.model.policy.parts.count > 1:
+            raise InputError(
+                "This agent chooses an action part by part, so it has no list of whole actions. "
+                "Give it an embedding of them, or use a mask."
+            )
+        return Choices(self.pool)
 
     def _retire(self, actions: Iterable[Any]) -> None:
-        arrays = roster.retire(self._arrays, self._envs.choices.find(list(several(actions))))
-        self.model.usable, self._arrays = roster.usable(arrays), arrays
+        tables = roster.retire(self._tables, self._listed().find(list(several(actions))))
+        self.model.policy.usable, self._tables = roster.usable(tables), tables
+        self.model.policy.changed()
 
     def _retired(self) -> np.ndarray:
-        return self._envs.plain[self._arrays["retired"]]
+        parts = self.model.policy.parts
+        retired = np.flatnonzero(self._tables["retired"])
+        return parts.to_plain(retired.reshape(-1, parts.count))
 
     def _adopt(self, vectors: Embedding) -> None:
-        old, before, choices = self.model, self._arrays, Choices(self.pool)
-        # A new action is explored with the cluster of the old action nearest to it.
-        nearest = Neighbours(before["vectors"], "euclidean").search(vectors.vectors, 1)[0]
-        tables = {"vectors": vectors.vectors, "clusters": before["clusters"][nearest[:, 0]]}
-        self._build(roster.grow(before, len(choices), choices.number(vectors.labels), **tables))
-        self._take_over(old, {})
-        self.model.exploration_rate = old.exploration_rate
-        if not (old.masked or self.model.masked) and old.n_envs == self.model.n_envs:
-            self.model.replay_buffer = old.replay_buffer
-            self.model.learning_starts = old.learning_starts
+        old, before, choices = self.model, self._tables, Choices(self.pool)
+        grown = {"vectors": vectors.vectors}
+        if "clusters" in before:  # A new action joins the cluster of the old one nearest to it.
+            nearest = Neighbours(before["vectors"], "euclidean").search(vectors.vectors, 1)[0]
+            grown["clusters"] = before["clusters"][nearest[:, 0]]
+        tables = roster.grow(before, len(choices), choices.number(vectors.labels), **grown)
+        self._build(ActionParts(self.pool.actions, listed=True), tables, self._corrected)
+        old.policy.add_rows(len(choices))
+        # Stored masks are of the old space.
+        has_masks = "allowed" in old.replay_buffer.columns or self.pool.masks is not None
+        self._take_over(old, {} if has_masks else old.replay_buffer.pack())
+        self.model.exploration_left = old.exploration_left
+
+    # Files
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
-        return {"epsilon": self.model.exploration_rate}, self._arrays
+        setup = {
+            "listed": self.model.policy.parts.every is not None,
+            "corrected": self._corrected,
+            "exploration_left": self.model.exploration_left,
+        }
+        tables = {
+            name: self._tables[name] for name in ("vectors", "clusters") if name in self._tables
+        }
+        return setup, tables | roster.pack(self._tables)
 
     def _unpack(self, saved: SavedAgent) -> None:
-        arrays = saved.arrays["setup"]
-        roster.check(arrays, len(Choices(self.pool)), "clusters")
-        if len(arrays.get("vectors", arrays["known"])) != len(arrays["known"]):
-            raise ValueError("its vectors are not one for each action")
-        check_layers(saved.arrays["weights"], [1, *(self.settings.net_arch or ()), 1])
-        self._build(arrays)
-        self.model.exploration_rate = float(saved.setup["epsilon"])
+        self.settings = self.settings.for_task(self.pool)
+        parts, stored = ActionParts(self.pool.actions, saved.setup["listed"]), saved.arrays["setup"]
+        tables = dict(stored) | roster.unpack(stored, parts.choices)
+        for name, axes in (("vectors", 2), ("clusters", 1)):
+            if name in tables and (tables[name].ndim, len(tables[name])) != (axes, parts.choices):
+                raise ValueError(f"its {name} are not one for each action")
+        inputs = 1 if has_image(self.pool.observation_space) else self.pool.inputs.size
+        if self.settings.policy_kwargs is not None:
+            inputs = 1
+        check_layers(saved.arrays["weights"], [inputs, *self.settings.net_arch, 1])
+        self._build(parts, tables, bool(saved.setup["corrected"]))
+        left = check_float("its exploration", saved.setup["exploration_left"], 0, 1)
+        self.model.exploration_left = left
 
     @classmethod
     def _from_version_1(cls, setup: dict[str, Any]) -> tuple[Mapping[str, Any], dict[str, Any]]:
-        options = {name: setup[name] for name in ("cnn", "net_arch", "n_envs")}
-        return options | setup["options"], {"epsilon": setup["epsilon"]}
+        options = setup["options"] | {name: setup[name] for name in ("cnn", "net_arch", "n_envs")}
+        first, last = options["exploration_initial_eps"], options["exploration_final_eps"]
+        left = np.clip((setup["epsilon"] - last) / ((first - last) or 1), 0, 1)
+        today = {"listed": True, "corrected": False, "exploration_left": float(left)}
+        return options | {"algorithm": "paper"}, today
 
     def _pack_replay(self) -> Arrays:
-        return {}
+        return self.model.replay_buffer.pack()
 
     def _restore_replay(self, arrays: Arrays) -> None:
-        self.model.learning_starts += self.steps  # The replay buffer fills again first.
+        if arrays:
+            self.model.replay_buffer.restore(arrays)

@@ -1,167 +1,267 @@
-"""stable-baselines3's DQN with k-Exp, action masks, and the discounts of macro actions."""
+"""The loop of acting and learning, in the form that stable-baselines3's callbacks know."""
 
 from __future__ import annotations
 
+from collections import deque
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
-from stable_baselines3 import DQN
-from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
 
+from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError
 from actlang.gym.kexp import Clusters
-from actlang.gym.observations import count_rows
-from actlang.rl.dqn.networks import QPolicy, parts
-from actlang.rl.roster import NONE_ALLOWED
+from actlang.gym.observations import Batch, count_rows, take_rows
+from actlang.gym.pool import Pool, Step
+from actlang.rl.dqn.buffer import ReplayBuffer
+from actlang.rl.dqn.exploration import Explorer
+from actlang.rl.dqn.horizons import HorizonBandit
+from actlang.rl.dqn.policy import QPolicy
+from actlang.rl.dqn.settings import DQNSettings, macro_gamma
+from actlang.rl.dqn.updates import learn_round
+from actlang.rl.selection import PolicySelection
+from actlang.rl.vec_env import PoolEnvs
 
-REPLAY_BYTES = 2**32
-"""By default the replay memory holds a million transitions, or as many as fit in this."""
-WORDS = 32
+GREEDY_EVERY = 5
+"""One episode in this many tests the deterministic policy. It is learned from like any other."""
+CANDIDATES = 20
+"""The greedy episodes are summed up this often in a run, to offer the weights as the best yet."""
+FULL_SEARCHES = 20
+INITIAL_TEMPERATURE = 1.0
+STEPS_BETWEEN_LOGS = 1000
+LOGGED_EPISODES = 100
 
 
-class QLearning(DQN):
-    """Its environments give `info["duration"]` and, if `masked`, `info["allowed"]`.
+class QLearning(BaseAlgorithm):
+    """Steps a pool of environments, fills the replay buffer, and learns from it in rounds."""
 
-    The replay memory is the stock one. Its action column is widened to hold the action, its
-    duration and what the next state allows: the bits of its mask or, if they need over WORDS
-    words, a list of that many allowed actions, half the best at the time and half at random.
-    """
+    policy: QPolicy  # type: ignore[assignment]
+    env: PoolEnvs
 
-    q_net: Any
-    q_net_target: Any
-    replay_buffer: Any
-
-    def __init__(self, env: Any, groups: Clusters, masked: bool, seed: int, **options: Any) -> None:
-        self.groups, self.masked = groups, masked
-        self.usable = np.ones(len(groups.cluster_of), bool)
-        self.lists = len(self.usable) > 64 * WORDS
-        self.random = np.random.default_rng(seed)
-        super().__init__(QPolicy, env, **options)
+    def __init__(
+        self, pool: Pool, policy: QPolicy, clusters: Clusters | None, settings: DQNSettings
+    ) -> None:
+        super().__init__(QPolicy, None, settings.learning_rate, device=policy.device)  # type: ignore[arg-type]
+        self.env, self.n_envs = PoolEnvs(pool), pool.size
+        self.observation_space, self.action_space = self.env.observation_space, pool.action_space
+        self.pool, self.policy, self.settings = pool, policy, settings
+        self.exploration_left = 1.0
+        """How far exploration has yet to fall, from 1 at its initial level to 0 at its final."""
+        self._random = np.random.default_rng(settings.seed)
+        self._clusters = clusters
+        self._counts_macro_steps = macro_gamma(pool) != 1
+        self._setup_model()
 
     def _setup_model(self) -> None:
-        words = self.masked * min(-(-len(self.usable) // 64), WORDS)
-        record = spaces.Box(-np.inf, np.inf, (2 + words,), np.int64)
-        space: Any = self.observation_space
-        size = sum(np.empty(part.shape, part.dtype).nbytes for part in parts(space))
-        size = 2 * size + 8 * (2 + words)
-        self.buffer_size = self.buffer_size or min(10**6, REPLAY_BYTES // size)
-        kind: Any = DictReplayBuffer if isinstance(space, spaces.Dict) else ReplayBuffer
-        try:
-            self.replay_buffer = kind(self.buffer_size, space, record, self.device, self.n_envs)
-        except MemoryError as error:
-            raise InputError(
-                f"buffer_size={self.buffer_size:,} needs {self.buffer_size * size / 1e9:,.0f} GB."
-            ) from error
-        super()._setup_model()
-        self.exploration_rate = self.exploration_initial_eps
+        self._setup_lr_schedule()
+        pool, policy, size = self.pool, self.policy, self.settings.buffer_size
+        masked, spare = pool.masks is not None, 3 * pool.size
+        self.replay_buffer = ReplayBuffer(
+            self.observation_space, policy.parts, masked, size, spare, self._random
+        )
+        self._explorer = Explorer(policy, self._clusters, self._random)
+        self._horizons, self._noises = np.zeros(pool.size, int), np.ones(pool.size)
+        """For the episode in each environment: its horizon, and a factor on exploration."""
+        self._episodes_begun = 0
 
-    def act(self, observations: Any, epsilon: float, allowed: np.ndarray | None) -> np.ndarray:
-        """(batch,): for each observation, a random action with chance `epsilon`, or the best."""
-        size = count_rows(observations)
-        if not self.usable.all():
-            allowed = np.broadcast_to(
-                self.usable if allowed is None else allowed & self.usable, (size, len(self.usable))
-            )
-            if not allowed.any(axis=1).all():
-                raise InputError(NONE_ALLOWED)
-        exploring = np.flatnonzero(self.random.random(size) < epsilon) if epsilon else ()
-        actions = np.zeros(size, np.int64)
-        if len(exploring) < size:
-            with torch.inference_mode():
-                values = self.q_net(self._tensors(observations)).cpu().numpy()
-            if allowed is not None:
-                values = np.where(allowed, np.nan_to_num(values), -np.inf)
-            actions = values.argmax(axis=1)
-        for row in exploring:
-            actions[row] = self.groups.sample(
-                self.random, None if allowed is None else allowed[row]
-            )
-        return actions
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy", "policy.optimizer"], []
 
-    def _tensors(self, observations: Any) -> Any:
-        if isinstance(observations, dict):
-            return {key: self._tensors(part) for key, part in observations.items()}
-        return torch.tensor(observations, device=self.device)
+    @property
+    def exploration_rate(self) -> float:
+        """The present chance of a random choice."""
+        first, last = self.settings.exploration_initial_eps, self.settings.exploration_final_eps
+        return last + (first - last) * self.exploration_left
 
-    def _on_step(self) -> None:
-        super()._on_step()
-        if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
-            self.q_net_target.changed()
+    @property
+    def temperature(self) -> float:
+        """The present noise on the values."""
+        last = self.settings.temperature
+        first = max(last, INITIAL_TEMPERATURE) if last else 0
+        return last + (first - last) * self.exploration_left
 
-    def _sample_action(
-        self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
-    ) -> tuple[np.ndarray, np.ndarray]:
-        envs: Any = self.env
-        allowed = envs.allowed(envs.pool.masks)
-        epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
-        actions = self.act(self._last_obs, epsilon, allowed)
-        return actions, actions
+    def explore(self, observations: Batch, allowed: np.ndarray | None) -> np.ndarray:
+        """Return (n, parts) choices, made with as much exploration as training last had."""
+        ones = np.ones(count_rows(observations))
+        horizons = np.full(len(ones), int(self.policy.q_net.horizon))
+        levels = ones * self.temperature, ones * self.exploration_rate
+        return self._explorer.choose(observations, allowed, horizons, *levels)
 
-    def _store_transition(
-        self,
-        replay_buffer: Any,
-        buffer_action: np.ndarray,
-        new_obs: Any,
-        reward: np.ndarray,
-        dones: np.ndarray,
-        infos: list[dict[str, Any]],
-    ) -> None:
-        records = np.zeros((self.n_envs, replay_buffer.action_dim), np.int64)
-        records[:, 0], records[:, 1] = buffer_action, [info["duration"] for info in infos]
-        if self.masked and self.lists:
-            records[:, 2:] = self._shortlists(new_obs, [info["allowed"] for info in infos])
-        elif self.masked:
-            bits = np.packbits([info["allowed"] for info in infos], axis=1)
-            records.view(np.uint8)[:, 16 : 16 + bits.shape[1]] = bits
-        super()._store_transition(replay_buffer, records, new_obs, reward, dones, infos)
+    def learn(self, *_: Any, **__: Any) -> Any:
+        """The agent owns the budget and the tests, so training goes through it."""
+        raise InputError("Call agent.learn(steps), and not the model's own learn.")
 
-    def _shortlists(self, observations: Any, masks: list[np.ndarray]) -> np.ndarray:
-        """(envs, WORDS): allowed actions, repeated if they are few, or -1 if there is none."""
-        with torch.inference_mode():
-            values = self.q_net(self._tensors(observations)).cpu().numpy()
-        lists = np.full((len(masks), WORDS), -1)
-        for row, mask in enumerate(masks):
-            allowed = np.flatnonzero(mask & self.usable)
-            if len(allowed) > WORDS:
-                best = np.argpartition(-values[row, allowed], WORDS // 2)[: WORDS // 2]
-                allowed = np.r_[allowed[best], self.random.choice(allowed, WORDS // 2)]
-            if len(allowed):
-                lists[row] = np.resize(allowed, WORDS)
-        return lists
+    def run(self, steps: int, callback: BaseCallback, selection: PolicySelection) -> None:
+        """Act and learn until `steps` are taken or the callback says stop."""
+        settings, end = self.settings, self.num_timesteps + steps
+        # A resumed run must not repeat the draws with which it began.
+        self._random.bit_generator.state = np.random.PCG64(
+            [settings.seed, self.num_timesteps]
+        ).state
+        leader = int(self.policy.q_net.horizon)
+        self._bandit = HorizonBandit(len(settings.discounts), leader, self._random)
+        self._greedy_returns: list[float] = []
+        self._returns: deque[float] = deque(maxlen=LOGGED_EPISODES)
+        self._begin_episodes()
+        callback.init_callback(self)
+        callback.on_training_start({}, {})
+        callback.on_rollout_start()
+        while self.num_timesteps < end:
+            step = self._step()
+            dones = step.terminated | step.truncated
+            callback.update_locals({"infos": step.infos, "rewards": step.rewards, "dones": dones})
+            if not callback.on_step():
+                break
+            if self._is_due(settings.train_freq):
+                callback.on_rollout_end()
+                self._learn_round(selection)
+                callback.on_rollout_start()
+            if self._is_due(settings.target_update_interval):
+                self._update_target()
+            if self._is_due((selection.budget - selection.began) // CANDIDATES):
+                selection.record(self._greedy_returns)
+                self._greedy_returns.clear()
+            if self._is_due(STEPS_BETWEEN_LOGS):
+                self.dump_logs()
+            falling = settings.exploration_fraction * selection.budget
+            self.exploration_left = max(1 - self.num_timesteps / falling, 0)
+        callback.on_training_end()
 
-    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        """The stock update, but with a gradient through only the actions that were taken."""
-        optimizer = self.policy.optimizer
-        self._update_learning_rate(optimizer)
-        for _ in range(gradient_steps):
-            batch = self.replay_buffer.sample(batch_size)
-            values = self.q_net.chosen(batch.observations, batch.actions[:, 0])
-            loss = torch.nn.functional.smooth_l1_loss(values, self._targets(batch))
-            optimizer.zero_grad()
-            loss.backward()
-            weights = optimizer.param_groups[0]["params"]
-            torch.nn.utils.clip_grad_norm_(weights, self.max_grad_norm, foreach=True)
-            optimizer.step()
-        self.q_net.changed()
-        self._n_updates += gradient_steps
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/loss", loss.item())
+    def dump_logs(self) -> None:
+        """Write the recent returns and the present settings to the logger."""
+        if self._returns:
+            self.logger.record("rollout/ep_rew_mean", float(np.mean(self._returns)))
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
+        self.logger.record("train/gamma", self.settings.discounts[self._bandit.leader])
+        self.logger.dump(self.num_timesteps)
+
+    def _is_due(self, interval: int) -> bool:
+        """Whether the last step of the environments passed a multiple of `interval`."""
+        return self.num_timesteps % max(interval, 1) < self.n_envs
+
+    @property
+    def _is_warming_up(self) -> bool:
+        return self.replay_buffer.transitions < max(self.settings.learning_starts, 1)
+
+    # Acting
+
+    def _begin_episodes(self) -> None:
+        self.env.reset()
+        self._allowed = self.policy.parts.allowed(self.pool.masks)
+        self._slots = self.replay_buffer.add_states(self.pool.observations, self._allowed)
+        if self.policy.parts.is_large:
+            self._explorer.resample(self.replay_buffer)
+        for copy in range(self.n_envs):
+            self._plan_episode(copy)
+
+    def _plan_episode(self, copy: int) -> None:
+        """Decide the horizon and the level of exploration for an environment's next episode."""
+        self._episodes_begun += 1
+        self._horizons[copy], self._noises[copy] = self._bandit.draw(), 1
+        if self.settings.algorithm == "paper" or self._is_warming_up:
+            return
+        if self._episodes_begun % GREEDY_EVERY == 0 and self.exploration_left == 0:
+            self._horizons[copy], self._noises[copy] = self._bandit.leader, 0
+        else:
+            self._noises[copy] = self._random.uniform(0.5, 1.5)
+
+    def _step(self) -> Step:
+        """Take a step in each environment, and keep it in the replay buffer."""
+        pool, parts, buffer = self.pool, self.policy.parts, self.replay_buffer
+        epsilon = 1 if self._is_warming_up else self.exploration_rate
+        epsilons = np.where(epsilon == 1, 1, self._noises * epsilon)
+        temperatures = self._noises * self.temperature
+        choices = self._explorer.choose(
+            pool.observations, self._allowed, self._horizons, temperatures, epsilons
+        )
+        step = self.env.advance(parts.to_plain(choices))
+        self.num_timesteps += self.n_envs
+
+        self._allowed = parts.allowed(step.masks)
+        reached, real = buffer.add_states(step.observations, self._allowed), step.real
+        durations = np.ones(self.n_envs, int)
+        if self._counts_macro_steps:
+            durations = np.array([info.get("macro_steps", 1) for info in step.infos])
+        buffer.record(
+            self._slots[real],
+            reached[real],
+            choices=choices[real],
+            rewards=step.rewards[real],
+            durations=durations[real],
+            terminated=step.terminated[real],
+        )
+        self._slots = reached
+        if len(ended := np.flatnonzero(step.terminated | step.truncated)):
+            self._allowed = parts.allowed(pool.masks)
+            allowed = None if self._allowed is None else self._allowed[ended]
+            firsts = buffer.add_states(take_rows(pool.observations, ended), allowed)
+            buffer.link(reached[ended], firsts)
+            self._slots[ended] = firsts
+        for copy, _, total_reward in step.episodes:
+            self._end_episode(copy, total_reward)
+        return step
+
+    def _end_episode(self, copy: int, total_reward: float) -> None:
+        self._returns.append(total_reward)
+        if self._noises[copy] == 0:
+            self._greedy_returns.append(total_reward)
+        elif not self._is_warming_up:
+            self._bandit.record(self._horizons[copy], total_reward, self.num_timesteps)
+            self.policy.q_net.horizon.fill_(self._bandit.leader)
+        self._plan_episode(copy)
+
+    # Learning
+
+    def _learn_round(self, selection: PolicySelection) -> None:
+        settings, buffer = self.settings, self.replay_buffer
+        if not self._is_warming_up:
+            self._current_progress_remaining = selection.remaining(self.num_timesteps)
+            self._update_learning_rate(self.policy.optimizer)
+            self.logger.record("train/loss", learn_round(self.policy, buffer, settings))
+            self._n_updates += settings.gradient_steps
+        if self.policy.parts.is_large:
+            interval = max((selection.budget - selection.began) // FULL_SEARCHES, 1)
+            if self._n_updates and self.num_timesteps % interval < settings.train_freq:
+                self._explorer.search_all(buffer)
+            self._explorer.resample(buffer)
 
     @torch.no_grad()
-    def _targets(self, batch: Any) -> torch.Tensor:
-        """(batch,): r + gamma ** duration * the best allowed value in the next state."""
-        values = self.q_net_target(batch.next_observations)
-        if not self.usable.all():
-            values = values.masked_fill(~self._tensors(self.usable), -torch.inf)
-        if self.masked and self.lists:
-            listed = batch.actions[:, 2:]
-            values = values.gather(1, listed.clamp(min=0)).masked_fill(listed < 0, -torch.inf)
-        elif self.masked:
-            bits = batch.actions.cpu().numpy().view(np.uint8)[:, 16:]
-            allowed = self._tensors(np.unpackbits(bits, axis=1, count=values.shape[1]).view(bool))
-            values = values.masked_fill(~allowed, -torch.inf)
-        best = values.amax(dim=1).nan_to_num(neginf=0.0)  # A final state may allow nothing.
-        going_on = self.gamma ** batch.actions[:, 1] * (1 - batch.dones[:, 0])
-        return batch.rewards[:, 0] + going_on * best
+    def _update_target(self) -> None:
+        online, target = self.policy.q_net.parameters(), self.policy.q_net_target.parameters()
+        for weights, lagging in zip(online, target, strict=True):
+            lagging.lerp_(weights, self.settings.tau)
+
+    def add_transitions(self, corpus: Corpus) -> None:
+        """Put logged transitions in the replay buffer, as many of the last ones as fit.
+
+        A log has no masks. With masks, a logged state therefore allows only what was done in it.
+        """
+        data, buffer, parts = corpus.transitions(), self.replay_buffer, self.policy.parts
+        if data.rewards is None:
+            raise InputError("The transitions need rewards.")
+        states, next_states = self.pool.inputs.in_corpus(data)
+        choices = parts.from_plain(self.pool.actions.in_corpus(data))
+        terminated = np.zeros(data.events, bool) if data.terminated is None else data.terminated
+        masked, last = self.pool.masks is not None, None
+        for start, stop in zip(data.offsets[:-1].tolist(), data.offsets[1:].tolist(), strict=True):
+            rows = np.arange(max(start, stop - buffer.capacity + 1), stop)
+            if not len(rows):
+                continue
+            # The state after the last action allows that action again, for want of any other.
+            allowed = parts.only(choices[np.r_[rows, rows[-1]]]) if masked else None
+            slots = buffer.add_states(
+                np.concatenate([states[rows], next_states[rows[-1:]]]), allowed
+            )
+            buffer.record(
+                slots[:-1],
+                slots[1:],
+                choices=choices[rows],
+                rewards=data.rewards[rows],
+                durations=np.ones(len(rows), int),
+                terminated=terminated[rows],
+            )
+            if last is not None and len(slots) < buffer.capacity:
+                buffer.link(last, slots[:1])
+            last = slots[-1:]
