@@ -213,6 +213,27 @@ def test_lists_are_read_as_any_program_prints_them(write, spell):
     assert list(read(write("log.csv", table.to_csv(index=False)))) == episodes
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["[add to cart, b]", "[add to cart]"],
+        ["('add to cart', 'b')", "('add to cart',)"],
+        ['{"add to cart",b}', "{add to cart}"],
+    ],
+)
+def test_lists_of_databases_and_tuples_are_lists_too(cells):
+    assert list(read(pd.DataFrame({"actions": cells}))) == [["add to cart", "b"], ["add to cart"]]
+
+
+def test_steps_saved_from_a_vector_environment_are_unwrapped(write):
+    text = (
+        "episode,obs,action,reward,done\n1,[0.5 1. ],[1],[1.],[False]\n1,[2. 3.],[0],[0.],[ True]\n"
+    )
+    corpus = read(write("log.csv", text))
+    assert (list(corpus), corpus.states.tolist()) == ([[(1,), (0,)]], [[0.5, 1], [2, 3]])
+    assert (corpus.rewards.tolist(), corpus.terminated.tolist()) == ([1, 0], [False, True])
+
+
 def test_a_list_that_numpy_shortened_is_refused():
     with pytest.raises(InputError, match="middle"):
         read(pd.DataFrame({"actions": [str(np.arange(2000))]}))
@@ -237,9 +258,10 @@ def test_a_sequence_in_a_cell_is_split_when_asked(load, separator):
     assert (list(corpus), corpus.rewards.tolist()) == (games, [1] * 7)
 
 
-def test_a_list_of_times_orders_the_list_of_actions(load):
+@pytest.mark.parametrize("name", ["timestamp", "event_times"])
+def test_a_list_of_times_orders_the_list_of_actions(load, name):
     items, stamps = [[1, 2, 3], [], [4, 5], [6]], [[20, 30, 10], [], [1, 2], [7]]
-    corpus = load({"user": 1, "item": items, "timestamp": stamps})
+    corpus = load({"user": 1, "item": items, name: stamps})
     assert [list(episode) for episode in corpus] == [["3", "1", "2"], ["4", "5"], ["6"]]
     assert corpus.start_times.tolist() == [10, 1, 7]
 

@@ -29,7 +29,9 @@ def test_a_stray_cell_costs_its_episode_an_attribute_and_many_cost_the_column(wr
     rows = "".join(f"{n // 2},a,x,{n if n > 2500 else 0}\n" for n in range(3000))
     corpus = read(write("log.csv", f"episode,action,stray,late\n{rows}0,a,y,0\n"))
     assert {k: v.tolist() for k, v in corpus.attributes.items()} == {"stray": [None] + ["x"] * 1499}
-    assert "'stray' is left blank in 1 " in corpus.source["notes"][0]
+    assert corpus.source["notes"] == [
+        "Episodes that have no 'stray', since their rows disagree: 1."
+    ]
 
 
 @pytest.mark.parametrize("gap", ["30min", "0.5 h", timedelta(minutes=30)])

@@ -22,7 +22,7 @@ from actlang import Corpus, InputError, count, read, summarize, workers
 from actlang.act2vec import counting
 from actlang.analysis import usage
 from actlang.corpus import large
-from actlang.corpus._engine import run, scan
+from actlang.corpus._engine import first_pass, run, scan
 from actlang.corpus._engine.block import Block
 from actlang.corpus.large import LargeCorpus
 
@@ -155,8 +155,8 @@ def test_a_large_log_gives_the_same_embedding(tmp_path, options):
 @pytest.fixture
 def attempts(monkeypatch):
     """The assumptions of each pass that is made over a log."""
-    made, first_pass = [], run._first_pass
-    monkeypatch.setattr(run, "_first_pass", lambda *a: made.append(a[1]) or first_pass(*a))
+    made, original = [], run.first_pass
+    monkeypatch.setattr(run, "first_pass", lambda *a: made.append(a[2]) or original(*a))
     return made
 
 
@@ -175,8 +175,8 @@ def test_counting_while_reading_starts_over_if_an_episode_returns(
     table = events(200).assign(action=lambda t: t.action.mask(t.index == 2000, "once"))
     table.loc[len(table)] = [100 if returns else 200, 99, "last", "x", 0, "lost"]
     log, saved = shards(tmp_path, table, [333, 700]), tmp_path / ".counts"
-    whole, written, spilled = read(log), [], run.Spilled
-    monkeypatch.setattr(run, "Spilled", lambda *a: written.append(a[0]) or spilled(*a))
+    whole, written, spilled = read(log), [], first_pass.Spilled
+    monkeypatch.setattr(first_pass, "Spilled", lambda *a: written.append(a[0]) or spilled(*a))
     with pieces_of(500):
         summary = json.loads(cli("count", log, "-o", saved, "--json", "--window", 3))["log"]
     assert summary == summarize(whole)

@@ -44,6 +44,7 @@ def order_of(times, **options):
         ("11/03/2024 1:50 AM PDT", "11/03/2024 1:10 AM PST"),
         ("Sun Nov 3 01:50:00 EDT 2024", "Sun Nov 3 01:10:00 EST 2024"),
         ("2024-01-01 09:00 IST", "2024-01-01 10:00 IST"),
+        ("2024-10-27 02:50:00 +0200 CEST", "2024-10-27 02:10:00 +0100 CET"),
         (pd.Timedelta(seconds=9), pd.Timedelta(seconds=10)),
     ],
 )

@@ -23,7 +23,7 @@ FILLED_IN = {
     "blank_rewards": "rewards that are blank or no number, as 0",
     "blank_states": "blank states, as a state of their own",
 }
-COUNTED = {*LEFT_OUT, *FILLED_IN, "rows", "ties", "moved"}
+COUNTED = {*LEFT_OUT, *FILLED_IN, "rows", "ties", "moved", "ended"}
 """The entries of a corpus's `source` that add up."""
 
 
@@ -140,6 +140,8 @@ def _order(summary: Mapping[str, Any]) -> str:
         parts.append(
             "split where steps restart" if gap == "restart" else f"split at gaps over {gap}"
         )
+    if ended := summary.get("ended"):
+        parts.append(f"split {ended:,} times after a terminated or truncated step")
     return "; ".join(parts)
 
 

@@ -1,11 +1,11 @@
-"""Step 2: turn the cells of some rows into labels and numbers, and account for every row."""
+"""Step 2: turn the cells of some rows into labels and numbers."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -13,16 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from actlang.corpus._engine.attempt import Attempt, Findings, Retry
-from actlang.corpus._engine.block import Column, Key
-from actlang.corpus._engine.labels import Labels, combine, encode, without_point_zero
-from actlang.corpus._engine.scan import Share, describe_row
+from actlang.corpus._engine.attempt import Retry
+from actlang.corpus._engine.block import Column, Key, numbers
+from actlang.corpus._engine.labels import Labels, combine, encode
+from actlang.corpus._engine.rows import Rows, find_headers
 from actlang.corpus.arrays import Arrow, blanked, joined, texts, to_arrow, to_numpy
 from actlang.corpus.schema import cells, times
-from actlang.corpus.schema.roles import FLAGS, Roles
-from actlang.corpus.schema.sources import Table
+from actlang.corpus.schema.roles import FLAGS
 from actlang.errors import InputError, listing
-from actlang.sql import Connect
 
 FIELDS = {
     "action": "actions",
@@ -34,111 +32,13 @@ FIELDS = {
 """The field of a Corpus that each role fills."""
 ITEM_SEPARATOR = "\x1f"
 """It stands between the parts of a vector action while that is handled as one label."""
-MARKERS = [
-    spelling
-    for word in (
-        "-1",
-        "-1.0",
-        "-",
-        "--",
-        "?",
-        "\\N",
-        "n/a",
-        "null",
-        "none",
-        "nan",
-        "undefined",
-        "unknown",
-        "(not set)",
-        "(none)",
-        "anonymous",
-    )
-    for spelling in {word, word.upper(), word.title()}
-]
+MARKERS = (
+    *("-1", "-1.0", "-", "--", "?", "\\N", "n/a", "N/A", "null", "NULL", "None", "none"),
+    *("nan", "NaN", "undefined", "unknown", "(not set)"),
+)
 """What programs write for a session or a user that they do not know."""
-NOBODY = r"(?i)^(0|na|anon.*|guest.*)$"
+NOBODY = r"(?i)^(0|na|unknown|anon.*|guest.*)$"
 """What else stands for a user who has not signed in."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Some rows of a table, and what is needed to read their cells."""
-
-    columns: Mapping[int, Arrow]
-    share: Share
-    table: Table
-    roles: Roles
-    attempt: Attempt
-    connect: Connect
-    first_row: int
-    findings: Findings = field(default_factory=Findings)
-    numbers: np.ndarray | None = None
-    """Each row's number counted from `first_row`, once some have been left out."""
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
-
-    def of(self, role: str) -> list[Arrow]:
-        """Return a role's columns."""
-        return [self.columns[at] for at in self.roles.columns.get(role, ())]
-
-    def without(self, unwanted: np.ndarray, note: str) -> Rows:
-        """Leave out some rows, and count them under `note`."""
-        self.findings.notes[note] += int(np.count_nonzero(unwanted))
-        kept = np.flatnonzero(~unwanted)
-        columns = {at: column.filter(to_arrow(~unwanted)) for at, column in self.columns.items()}
-        return replace(
-            self, columns=columns, numbers=kept if self.numbers is None else self.numbers[kept]
-        )
-
-    def describe(self, row: int) -> str:
-        """Tell a person where a row is."""
-        number = row if self.numbers is None else self.numbers[row]
-        return describe_row(self.connect, self.table, self.first_row + int(number))
-
-    def without_blank(self, blank: np.ndarray, role: str) -> Rows:
-        """Leave out the rows that lack a value for the role if that is allowed, or else refuse."""
-        if self.attempt.options.skip_blank:
-            return self.without(blank, "skipped")
-        rows = np.flatnonzero(blank)
-        more = f" and at least {len(rows) - 1:,} more" if len(rows) > 1 else ""
-        problem, remedy = "is blank or unreadable", ""
-        if role == "episode" and self.roles.has_markers:
-            problem = "is blank, or has a mark such as -1 for none,"
-            remedy = " If the mark is an id like any other, name the column with episode=."
-        raise InputError(
-            f"The {role} column {listing(self.roles.named(role))} {problem} in "
-            f"{self.describe(rows[0])}{more}. Fill the cells, or leave those rows out with "
-            f"skip_blank=True (--skip-blank).{remedy}"
-        )
-
-    def with_lists(self) -> Rows:
-        """Turn the text that spells lists into lists."""
-        columns, separator = dict(self.columns), self.attempt.options.split
-        for at in self.roles.lists:
-            if not self.table.is_list(at):
-                text = columns[at].cast(pa.string())
-                columns[at] = (
-                    cells.split_cells(text, separator) if separator else cells.parse_lists(text)
-                )
-        return replace(self, columns=columns)
-
-    def labels(self, column: Arrow, role: str, *, keep_empty: bool = False) -> Labels:
-        """Encode one of a role's columns, and note whether it spells whole numbers as 7 or 7.0."""
-        labels = encode(self.connect, column, keep_empty=keep_empty)
-        role = role.removeprefix("next_")
-        if role in self.attempt.floats_as_whole:
-            return labels.with_values(without_point_zero(labels.values))
-        kinds = ["7"] if pa.types.is_integer(column.type) else _spellings(labels.values.drop_null())
-        self.findings.spellings.update((role, kind) for kind in kinds)
-        return labels
-
-    def floats(self, column: Arrow, role: str) -> np.ndarray:
-        """Read one of a role's columns as numbers, with NaN for each cell that holds none."""
-        found = cells.numbers(column, self.roles.named(role)[0])
-        self.findings.spellings[role, "0,5"] += int(found.decimal_commas)
-        self.findings.spellings[role, "1,000"] += int(found.guessed_thousands)
-        return found.values
 
 
 class Events(NamedTuple):
@@ -160,20 +60,17 @@ def encode_events(rows: Rows) -> Events | None:
     owner = [] if rows.roles.owner is None else [rows.roles.owner]
     starts, firsts = _runs({at: rows.columns[at] for at in episode + owner})
     parts = [rows.labels(firsts[at], "episode") for at in episode]
-    if (headers := _headers(rows, parts[-1], starts)) is not None:
+    if (headers := find_headers(rows, (parts[-1], starts))) is not None:
         return encode_events(rows.without(headers, "headers"))
 
     ids, owners = _owned(rows, combine(parts), firsts[owner[0]] if owner else None)
     no_id = ids.where(ids.values.is_null())
     values, blanks, stand_ins = event_values(rows.with_lists())
     blanks = {"episode": no_id if no_id is None else no_id.repeat(np.diff(starts))} | blanks
-    if any(blank is not None for blank in blanks.values()):
-        filled = [_filled(rows, column) for role in rows.roles.columns for column in rows.of(role)]
-        if not (any_filled := reduce(np.logical_or, filled)).all():
-            return encode_events(rows.without(~any_filled, "blank_rows"))
     for role, blank in blanks.items():
         if blank is not None:
-            return encode_events(rows.without_blank(blank, role))
+            fewer = rows.without_empty()
+            return encode_events(fewer if fewer is not rows else rows.without_blank(blank, role))
     rows.findings.notes.update(stand_ins)
     return Events(rows, starts, ids, owners, values)
 
@@ -202,24 +99,6 @@ def _changes(column: pa.Array) -> np.ndarray:
     return ~to_numpy(pc.equal(column[1:], column[:-1]))
 
 
-def _headers(rows: Rows, ids: Labels, starts: np.ndarray) -> np.ndarray | None:
-    """Find the rows that repeat the header, as where files were joined. `ids` are those of runs."""
-    roles, table = rows.roles, rows.table
-    stored = range(len(table.columns))
-    action = roles.columns["action"][0]
-    if action not in stored or table.is_list(action) or not table.is_text(action):
-        return None
-    if "episode" not in roles.columns or roles.columns["episode"][-1] not in stored:
-        ids, starts = encode(rows.connect, rows.columns[action]), np.arange(len(rows) + 1)
-    names = [form.format(name) for name in table.columns for form in ("{}", '"{}"')]
-    if (found := ids.where(pc.is_in(ids.values, texts(names)))) is None:
-        return None
-    found = found.repeat(np.diff(starts))
-    spelled = pc.utf8_trim(rows.columns[action].cast(pa.string()), cells.SPACES + '"')
-    found &= to_numpy(pc.is_in(spelled, texts([roles.names[action]])))
-    return found if found.any() else None
-
-
 def _owned(rows: Rows, ids: Labels, column: Arrow | None) -> tuple[Labels, Labels | None]:
     """Put the owner's name before the ids that need it. An id that marks "none" needs an owner."""
     marked = pc.is_in(ids.values, texts(MARKERS if rows.roles.has_markers else []))
@@ -241,22 +120,6 @@ def _owned(rows: Rows, ids: Labels, column: Arrow | None) -> tuple[Labels, Label
         return own, owners
     both = blanked(joined(owners.decoded(), ids.decoded(), "+"), to_arrow(~chosen))
     return Labels.of(pc.coalesce(both, own.decoded())), owners
-
-
-def _spellings(values: pa.Array) -> list[str]:
-    for some in (values[:1], values):  # The first value alone settles most columns.
-        if pc.all(pc.match_substring_regex(some, r"^-?(0|[1-9]\d*)(\.0)?$")).as_py() is False:
-            return ["text"]
-    return [
-        "7.0" if ending else "7" for ending in pc.unique(pc.ends_with(values, ".0")).to_pylist()
-    ]
-
-
-def _filled(rows: Rows, column: Arrow) -> np.ndarray:
-    if pa.types.is_nested(column.type) or pa.types.is_temporal(column.type):
-        return to_numpy(column.is_valid())
-    labels = encode(rows.connect, column)
-    return to_numpy(labels.values.is_valid())[labels.codes]
 
 
 class Values(NamedTuple):
@@ -281,7 +144,7 @@ def event_values(rows: Rows) -> Values:
         # A column that merely has a usual name must not stop the log from being read.
         if blank is not None and role != "action" and not options.named(role):
             blanks[role] = None
-            if role == "next_state":
+            if role == "next_state" or (numbers(column).ndim > 1 and blank.all()):
                 continue
             if isinstance(column, Labels):
                 column = column.with_values(pc.coalesce(column.values, texts([""])[0]))
@@ -392,12 +255,12 @@ def order_keys(rows: Rows) -> dict[Key, np.ndarray]:
         column, name = rows.columns[at], roles.names[at]
         if column.null_count:
             continue
-        with suppress(InputError, pa.ArrowException):  # Then it says nothing about the order.
+        with suppress(InputError):  # What cannot be read says nothing about the order.
+            found = times.readings(rows.connect, column, name, None)
             if at in roles.suspects:
-                found = times.readings(rows.connect, column, name, None)
                 keys |= {Key("suspect", name, reading): values for reading, values in found.items()}
-            else:
-                keys[Key("counter", name)] = to_numpy(column.cast(pa.int64()))
+            elif times.is_plain(found):
+                keys[Key("counter", name)] = next(iter(found.values()))
                 if at == roles.step:
                     keys[Key("step", name)] = keys[Key("counter", name)]
     return keys

@@ -12,13 +12,13 @@ from actlang.corpus._engine.attempt import Findings
 from actlang.corpus._engine.block import MIXED, Block, Column, Key, by_column
 from actlang.corpus._engine.encode import (
     Events,
-    Rows,
     event_values,
     missing,
     order_keys,
     role_values,
 )
 from actlang.corpus._engine.labels import Labels, combine, encode
+from actlang.corpus._engine.rows import Rows, find_headers
 from actlang.corpus._engine.scan import Share
 from actlang.corpus.arrays import Arrow, take, texts, to_numpy
 from actlang.corpus.corpus import state_rows
@@ -69,15 +69,20 @@ def group_events(encoded: Events) -> tuple[Block, bool]:
     return block, bool(together and settled)
 
 
-def group_lists(rows: Rows) -> Block:
+def group_lists(rows: Rows) -> Block | None:
     """Make an episode of each row, whose cells are lists with an item for each event."""
-    rows = rows.with_lists()
-    roles, items, bounds = rows.roles, {}, {}
-    for role in roles.columns.keys() - {"episode"}:
-        for at in roles.columns[role]:
-            if role == "action" and rows.columns[at].null_count:
-                return group_lists(_without_null_lists(rows, at))
-            bounds[at], items[at] = cells.list_items(rows.columns[at])
+    if not len(rows):
+        return None
+    if (headers := find_headers(rows)) is not None:
+        return group_lists(rows.without(headers, "headers"))
+    listed, roles = rows.with_lists(), rows.roles
+    if (actions := listed.of("action")[0]).null_count:
+        fewer = rows.without_empty()
+        null = to_numpy(actions.is_null())
+        return group_lists(fewer if fewer is not rows else rows.without_blank(null, "action"))
+    items, bounds = {}, {}
+    for at in (at for role, found in roles.columns.items() if role != "episode" for at in found):
+        bounds[at], items[at] = cells.list_items(listed.columns[at])
     offsets = bounds[roles.columns["action"][0]]
     states: dict[str, Column] = {}
     if "state" in roles.columns:  # Its lists may end with one more, the final state.
@@ -107,15 +112,10 @@ def group_lists(rows: Rows) -> Block:
         keys=order_keys(events) if offsets[-1] else {},
         key_offsets=offsets,
     )
-    if not block.keys and "ended" not in values:
+    if not offsets[-1] or (not block.keys and "ended" not in values):
         return block
     rows.findings.notes["empty"] += int(np.count_nonzero(block.lengths == 0))
     return inspected(block.take(np.flatnonzero(block.lengths)), rows)
-
-
-def _without_null_lists(rows: Rows, at: int) -> Rows:
-    rows = rows.without_blank(to_numpy(rows.columns[at].is_null()), "action")
-    return replace(rows, roles=replace(rows.roles, lists=set()))  # They are parsed already.
 
 
 def _refuse_blank(rows: Rows, role: str, blank: np.ndarray | None, offsets: np.ndarray) -> None:

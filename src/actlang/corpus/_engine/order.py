@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from actlang.corpus._engine.attempt import Attempt, Findings, Retry
 from actlang.corpus._engine.block import ROW_BITS, Block, by_column, numbers
@@ -73,8 +74,9 @@ def join(block: Block, episodes: np.ndarray, rules: Rules, findings: Findings) -
         cuts = compare([step[order]], starts)[0]
     else:
         if step is not None:
-            ids = block.ids and take(block.ids, np.unique(episodes, return_index=True)[1])
-            _count_restarts(step[order], sizes[order], sources[order], bounds, ids, rules, findings)
+            again = _restarts(step[order], sizes[order], sources[order], bounds, rules, findings)
+            if again.size and block.ids is not None:
+                findings.restarted[block.ids[int(np.argmax(episodes == again[0]))].as_py()] += 1
         if times:
             order = _by_time(block, times, order, episode_of, starts, rules)
         cuts = np.zeros(len(order), bool)
@@ -87,7 +89,9 @@ def join(block: Block, episodes: np.ndarray, rules: Rules, findings: Findings) -
         ends = np.empty_like(sizes)
         ends[in_file] = np.cumsum(sizes[in_file])
         findings.notes["moved"] += int(sizes[order][np.cumsum(sizes[order]) != ends[order]].sum())
-    return _rearranged(block, episodes, order, sizes, starts, cuts, rules)
+    whole = _rearranged(block, episodes, order, sizes, starts, cuts, rules)
+    findings.notes["ended"] += len(whole) - episode_count - int(np.count_nonzero(cuts))
+    return whole
 
 
 def _rearranged(
@@ -160,7 +164,7 @@ def _numbered(ids: pa.Array, parents: np.ndarray, *, always: bool) -> pa.Array:
     if always:
         return numbered
     whole = to_arrow(np.bincount(parents)[parents] == 1)
-    return pa.compute.coalesce(blanked(numbered, whole), ids)
+    return pc.coalesce(blanked(numbered, whole), ids)
 
 
 def _by_time(
@@ -273,24 +277,23 @@ def _step_counter(block: Block, times: Sequence[Readings]) -> np.ndarray | None:
     return None
 
 
-def _count_restarts(
+def _restarts(
     steps: np.ndarray,
     sizes: np.ndarray,
     sources: np.ndarray,
     bounds: np.ndarray,
-    ids: pa.Array | None,
     rules: Rules,
     findings: Findings,
-) -> None:
-    """Count where steps fall, and where they fall back to the 0 or 1 with which they began."""
+) -> np.ndarray:
+    """Count where steps fall. Return the episodes that plainly start over from their 0 or 1."""
     falls = np.flatnonzero(compare([steps], bounds[:-1])[0])
     lowest = falls[steps[falls] <= 1]
     episodes = bounds.searchsorted(lowest, "right") - 1
     to_start = steps[lowest] == steps[bounds[episodes]]
     at, episodes = lowest[to_start], episodes[to_start]
     findings.step_falls.update({"to the start": len(at), "elsewhere": len(falls) - len(at)})
-    if ids is None or not at.size:
-        return
+    if not at.size:
+        return episodes
     # A lone row at the start may be a late tie. Steps that rise again from there are a new run.
     positions, changes = offsets_of(sizes), np.append(np.flatnonzero(np.diff(steps)), len(steps))
     following = changes[changes.searchsorted(at)] + 1
@@ -298,7 +301,7 @@ def _count_restarts(
     if rules.roles.step is None and not STEP.fullmatch(fold(rules.time_name)):
         long = positions[at] - positions[bounds[episodes]] >= PLAIN_RUN
         plain &= long | (sources[at] != sources[at - 1])
-    findings.restarted.update(take(ids, episodes[plain][:1]).to_pylist())
+    return np.asarray(episodes[plain])
 
 
 def _count_clock_restarts(

@@ -83,11 +83,11 @@ def check_owners(totals: Totals, survey: Survey, attempt: Attempt) -> None:
     """
     if attempt.all_ids_shared or attempt.shared_ids is not None:
         return
-    shared = [text.split("#")[0] if attempt.options.gap else text for text in totals.shared_ids]
-    shared = [text for text in shared if not RANDOM_ID.fullmatch(text)]
-    if "1" in shared or 2 * len(shared) > survey.lengths.total():
+    shared = {re.sub(r"#\d+$", "", text) for text in totals.shared_ids}  # As before any split.
+    most = 2 * len(totals.shared_ids) > survey.lengths.total()
+    if "1" in shared or (most and not all(map(RANDOM_ID.fullmatch, shared))):
         raise Retry(replace(attempt, all_ids_shared=True))
-    if by_design := list(filter(NO_OWN_ID.fullmatch, shared)):
+    if by_design := sorted(filter(NO_OWN_ID.fullmatch, shared)):
         raise Retry(replace(attempt, shared_ids=texts(by_design)))
 
 
@@ -126,21 +126,24 @@ def check_actions(vocabulary: pa.Array, survey: Survey, roles: Roles) -> None:
     if roles.row_is_episode or roles.lists.issuperset(roles.columns["action"]):
         return
     plural = fold(names[0]).endswith(("s", "sequence", "path"))
-    one_row_each = max(survey.lengths) == 1 and (plural or events >= 3)
-    if one_row_each or (plural and "episode" not in roles.columns):
-        has_three = pc.match_substring_regex(vocabulary, r"[^\s,;|>]([\s,;|>]+[^\s,;|>]+){2}")
-        has_two = pc.match_substring_regex(vocabulary, r"[^\s,;|>][\s,;|>]+[^\s,;|>]")
-        if has_three.true_count and 2 * has_two.true_count >= len(vocabulary):
+    one_row_each, all_distinct = max(survey.lengths) == 1, len(vocabulary) == events
+    if one_row_each or (plural and all_distinct and "episode" not in roles.columns):
+        # Labels often have spaces, so those count only if the name or the variety agree.
+        by_spaces = plural or (all_distinct and events > 2)
+        split = pc.match_substring_regex(
+            vocabulary, r"\S[\s,;|>]+\S" if by_spaces else r"\S\s*[,;|>]\s*\S"
+        )
+        if events > 1 and 2 * split.true_count > len(vocabulary):
             raise InputError(
                 f"The action column {listing(names)} seems to hold a whole sequence in each cell, "
-                f"such as {vocabulary.filter(has_three)[0].as_py()[:40]!r}. Give what separates "
-                "its actions with split= (--split), as in split=' ' or split='>'."
+                f"such as {vocabulary.filter(split)[0].as_py()[:40]!r}. Give what separates its "
+                "actions with split= (--split), as in split=' ' or split='>'."
             )
     if events >= MIN_ROWS_TO_CALL_AN_ID and len(vocabulary) >= 0.99 * events:
         raise InputError(
             f"The action column {listing(names)} has a new value in almost every row, so it holds "
             f"ids, not kinds of action. Choose another with action= (--action): "
-            f"{listing(roles.names[:-1])}."
+            f"{listing(roles.names[:-1])}. If each cell is a sequence, pass split= (--split)."
         )
 
 

@@ -25,6 +25,8 @@ GROUP_SPACES = " '\u00a0\u202f"
 """What else separates thousands."""
 TRUE = ("true", "t", "yes", "y", "1", "1.0")
 FALSE = ("false", "f", "no", "n", "0", "0.0")
+BRACKETS = ("[]", "()", "{}")
+"""Those of a list, of a tuple, and of an array as PostgreSQL writes it."""
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 NUMPY_CALL = re.compile(rf"({QUOTED})|\b(?:np\.\w+|array|tensor)\(|,\s*dtype=[^)]*\)|\)", re.S)
 """The wrappers in `[np.int64(3)]` or `[array([1, 2])]`. Quoted text is matched to be kept."""
@@ -104,7 +106,7 @@ def split_cells(column: Arrow, separator: str) -> pa.Array:
             blanked(items, is_empty(items)).drop_null(),
             offsets - empty.searchsorted(offsets),
         )
-    return pa.LargeListArray.from_arrays(to_arrow(offsets), items)
+    return pa.LargeListArray.from_arrays(to_arrow(offsets), items, mask=text.is_null())
 
 
 def parse_lists(column: Arrow) -> pa.Array:
@@ -124,8 +126,9 @@ def parse_list(cell: str | None) -> Items | None:
     (['add to cart', 'pay'], ['7', '8.5'])
     """
     cell = (cell or "").strip()
-    if not (cell.startswith("[") and cell.endswith("]")):
+    if cell[:1] + cell[-1:] not in BRACKETS:
         return None
+    cell = f"[{cell[1:-1]}]"
     if cell.startswith("[" * MAX_LABEL_NESTING):
         raise InputError(f"A list in a cell may nest at most {MAX_LABEL_NESTING} levels deep.")
     as_json = cell if '"' in cell or "\\" in cell else cell.replace("'", '"')
@@ -138,8 +141,10 @@ def parse_list(cell: str | None) -> Items | None:
 def _tokenized(cell: str) -> Items | None:
     if re.search(r"\b(np\.\w+|array|tensor)\(", cell):
         cell = NUMPY_CALL.sub(lambda found: found[1] or "", cell)
-    has_commas = "," in re.sub(QUOTED, "", cell, flags=re.S)
-    bare = r"[^\s,\[\]][^,\[\]]*" if has_commas else r"[^\s\[\]]+"
+    # NumPy puts only spaces between items, but it quotes text. Others write [add to cart, pay].
+    unquoted = re.sub(QUOTED, "", cell, flags=re.S)
+    by_spaces = re.fullmatch(r"([\s\[\]\d.eE+-]|nan|inf|True|False|None)*", unquoted)
+    bare = r"[^\s\[\]]+" if by_spaces else r"[^\s,\[\]][^,\[\]]*"
     open_lists: list[Items] = [[]]
     for token in re.findall(rf"{QUOTED}|[\[\]]|{bare}", cell, re.S):
         if token == "[":

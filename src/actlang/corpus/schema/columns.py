@@ -42,7 +42,6 @@ USUAL = {
         "step timestep t frame gameloop tick turn ply seq",
         "starttimestamp starttime startedat occurredat",
         "completetimestamp completetime endtimestamp endtime",
-        "timestamps times",
     ),
     "date": ("date eventdate", "day"),
     "state": ("state observation obs", "states observations"),
@@ -110,6 +109,8 @@ COUNTER = re.compile(
     "|order|sortorder|position|pos|offset"
 )
 """Names of columns that may count events, if their values agree with the times."""
+TIME_LIST = re.compile("(.*timestamp|(event|action|item|unix)?time|ts|date)(s|list|seq|history)?")
+"""Names for a list of times beside a list of actions."""
 ORDER_WORDS = re.compile("time|stamp|elapsed|since|clock|seq|position|step|eventorder|eventindex")
 DURATION_WORDS = re.compile("spent|dwell|duration|respon|laten|wait|load|think|taken|timeon|total")
 

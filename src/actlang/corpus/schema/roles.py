@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from actlang.corpus.arrays import texts
 from actlang.corpus.schema import cells, columns, times
 from actlang.corpus.schema.columns import FILENAME, Options, fold
 from actlang.corpus.schema.gaps import RESTART
@@ -15,10 +19,11 @@ from actlang.limits import MAX_ATTRIBUTES
 from actlang.sql import Connection, literal
 
 SAMPLE_ROWS = 2000
-SAMPLE_CHARACTERS = 20_000
-"""A longer cell is cut short in the sample."""
+SAMPLE_CHARACTERS = 200
+"""A longer cell of a column without a role is cut short in the sample."""
 DATE_SAMPLE_ROWS = 50
 FLAGS = ("terminated", "truncated")
+NUMBER_OR_BLANK = re.compile(r"(?i)[-+.,\d]|(nan?|n/a|null|none|inf|true|false)$")
 FEW_CHANGES = 20
 """A column may be an attribute if it changes this seldom within the sample's episodes."""
 
@@ -36,6 +41,8 @@ class Roles:
     """For each role that is in use."""
     lists: set[int] = field(default_factory=set)
     """The columns in use whose cells are lists, or text that spells lists."""
+    wrapped: set[int] = field(default_factory=set)
+    """Those of them that hold one value for each event, in a list of its own, as in [0.5]."""
     row_is_episode: bool = False
     """Whether a row holds a whole episode, and not one event."""
     owner: int | None = None
@@ -81,7 +88,7 @@ def find_roles(connection: Connection, table: Table, options: Options) -> tuple[
     _find_lists(roles, table, sample, options)
     _drop_false_friends(roles, sample, options)
     if roles.row_is_episode:
-        _fit_to_lists(roles, table, options)
+        _fit_to_lists(roles, options)
     else:
         _find_episodes(roles, table, options)
         _find_order(connection, roles, sample, options)
@@ -114,21 +121,29 @@ def _by_name(table: Table, options: Options) -> Roles:
 
 def _sample(connection: Connection, table: Table, roles: Roles) -> Sample:
     spare = [at for at in roles.spare() if not table.is_list(at)]
-    wanted = {at for found in roles.columns.values() for at in found} - {len(table.columns)}
-    wanted |= {*spare[:MAX_ATTRIBUTES]}
+    with_role = {at for found in roles.columns.values() for at in found} - {len(table.columns)}
+    with_role |= {at for at in roles.spare() if columns.TIME_LIST.fullmatch(fold(roles.names[at]))}
+    wanted = with_role | {*spare[:MAX_ATTRIBUTES]}
     wanted |= {at for at in spare if columns.COUNTER.fullmatch(fold(roles.names[at]))}
 
     def text(at: int) -> str:
         value = f"len(c{at})" if table.is_list(at) else f"c{at}"
-        return f"nullif(trim(left({value}::VARCHAR, {SAMPLE_CHARACTERS})), '')"
+        if at in with_role:
+            return f"{value}::VARCHAR"
+        return f"left({value}::VARCHAR, {SAMPLE_CHARACTERS})"
 
-    query = f"SELECT {', '.join(map(text, wanted))} FROM {table.scan} LIMIT {SAMPLE_ROWS}"
-    rows = connection.execute(query).fetchall()
-    headers = [
-        (n, table.columns[at]) for n, at in enumerate(wanted) if at in roles.columns["action"]
-    ]
-    rows = [row for row in rows if all(row[n] != name for n, name in headers)]
-    return {at: [row[n] for row in rows] for n, at in enumerate(wanted)}
+    selections = ", ".join(map(text, wanted)) or "1"
+    rows = connection.execute(
+        f"SELECT {selections} FROM {table.scan} LIMIT {SAMPLE_ROWS}"
+    ).fetchall()
+    for place, at in enumerate(wanted):
+        if at == roles.columns["action"][0]:  # Pass over any repeated header.
+            rows = [row for row in rows if row[place] != table.columns[at]]
+    values = zip(*rows, strict=True) if rows else [()] * len(wanted)
+    return {
+        at: [(cell and cell.strip(cells.SPACES)) or None for cell in column]
+        for at, column in zip(wanted, values, strict=False)
+    }
 
 
 def _filled(sample: Sample, at: int) -> list[str]:
@@ -139,44 +154,88 @@ def _find_lists(roles: Roles, table: Table, sample: Sample, options: Options) ->
     """Find the columns that hold lists, and whether a list of actions is an episode or a vector."""
     action = roles.columns["action"][0]
     lengths: dict[int, list[int]] = {}
-    for role, found in roles.columns.items():
-        if role == "episode" or found[0] not in sample:
-            continue
-        at, filled = found[0], _filled(sample, found[0])
+
+    def look_at(at: int) -> None:
+        filled = _filled(sample, at)
         if table.is_list(at):
             lengths[at] = list(map(int, filled))
         elif options.split is not None:
-            separator = None if options.split == " " else options.split
-            counts = [len([x for x in cell.split(separator) if x.strip()]) for cell in filled]
-            if at == action or (counts == lengths.get(action) and max(counts, default=0) > 1):
-                lengths[at] = counts
-        elif len(found) == 1 and _spell_lists(filled, fold(roles.names[at]).endswith("s")):
+            counts = np.diff(cells.list_items(cells.split_cells(texts(filled), options.split))[0])
+            if at == action or (
+                counts.tolist() == lengths.get(action) and counts.max(initial=0) > 1
+            ):
+                lengths[at] = counts.tolist()
+        elif _spell_lists(filled, fold(roles.names[at]).endswith("s")):
             lengths[at] = [len(cells.parse_list(cell) or ()) for cell in filled]
+
+    for role, found in roles.columns.items():
+        if (
+            role != "episode"
+            and found[0] in sample
+            and (len(found) == 1 or table.is_list(found[0]))
+        ):
+            look_at(found[0])
     roles.lists = set(lengths)
-    if action not in lengths:
-        return
+    if action in lengths:
+        _check_action_lists(roles, table, options)
+        is_vector = len(set(lengths[action])) == 1 and _rows_are_steps(roles, sample)
+        roles.row_is_episode = not is_vector
+    if not roles.row_is_episode:
+        _fit_to_events(roles, table, sample, lengths, options)
+    elif options.time is None:
+        # A list with a vaguer name than timestamp must also be as long as that of the actions.
+        named = [at for at in roles.spare() if columns.TIME_LIST.fullmatch(fold(roles.names[at]))]
+        for at in roles.columns.pop("time", []) + named:
+            look_at(at)
+            fits = any(map(operator.eq, lengths.get(at, ()), lengths[action]))
+            if fits or (at in lengths and "stamp" in fold(roles.names[at])):
+                roles.columns["time"] = [at]
+                roles.lists.add(at)
+                break
+
+
+def _check_action_lists(roles: Roles, table: Table, options: Options) -> None:
+    action, *others = roles.columns["action"]
     name = roles.names[action]
-    if len(roles.columns["action"]) > 1 and any(
-        at not in sample or not table.is_list(at) for at in roles.columns["action"]
-    ):
+    if not all(at < len(table.columns) and table.is_list(at) for at in others):
         raise InputError(f"The column {name!r} holds lists, and the other action columns do not.")
     if table.is_list(action) and options.split is not None:
         raise InputError(f"The column {name!r} holds lists already: leave out split=.")
     if table.is_list(action) and table.types[action].startswith("STRUCT"):
         raise InputError(f"The lists in {name!r} hold records. Give each event a row of its own.")
-    is_vector = len(set(lengths[action])) == 1 and _rows_are_steps(roles, sample)
-    roles.row_is_episode = not is_vector
+    roles.lists.update(others)
+
+
+def _fit_to_events(
+    roles: Roles, table: Table, sample: Sample, lengths: dict[int, list[int]], options: Options
+) -> None:
+    """Settle what a list means in a row that is one event."""
+    for role, (at, *_) in list(roles.columns.items()):
+        if at not in lengths or role == "action":
+            continue
+        if role.endswith("state"):
+            has_text = any(re.search("[\"']", cell) for cell in _filled(sample, at))
+            if not table.is_list(at) and (has_text or len(set(lengths[at])) > 1):
+                roles.lists.remove(at)  # The text as a whole is a label.
+        elif set(lengths[at]) == {1} and role != "time":
+            roles.wrapped.add(at)
+        elif options.named(role):
+            raise InputError(f"The {role} column {roles.names[at]!r} has several values in a row.")
+        else:
+            del roles.columns[role]
+            roles.lists.remove(at)
 
 
 def _spell_lists(filled: Sequence[str], plural: bool) -> bool:
     """Tell lists saved as text from labels in brackets, such as [start], unless the name does."""
-    whole = [cell for cell in filled if len(cell) < SAMPLE_CHARACTERS]
-    if not filled or not all(cell.startswith("[") for cell in filled):
+    if not filled or not all(cell[0] + cell[-1] in cells.BRACKETS for cell in filled):
         return False
-    if not all(cell.endswith("]") for cell in whole):
-        return False
-    quoted_or_number = re.compile(r"""\[+\s*(["']|[-+.\d][-+.\deE]*[\s,\]]|np\.|array\(|\])""")
-    return plural or all(map(quoted_or_number.match, filled))
+    if plural:
+        return not any(re.match(r'{\s*"[^"]*"\s*:', cell) for cell in filled)  # Those are records.
+    quoted_or_number = re.compile(
+        r"""\[+\s*(["']|[-+.\d][-+.\deE]*[\s,\]]|np\.|array\(|\]|[Tt]rue|[Ff]alse)"""
+    )
+    return all(map(quoted_or_number.match, filled))
 
 
 def _rows_are_steps(roles: Roles, sample: Sample) -> bool:
@@ -186,6 +245,8 @@ def _rows_are_steps(roles: Roles, sample: Sample) -> bool:
     has_steps = bool(counts_steps) or not single.isdisjoint(FLAGS)
     ids = _ids(sample, roles.columns.get("episode", []))
     ids_repeat = "episode" in roles.columns and len(set(ids)) < len(ids)
+    if ids_repeat and fold(roles.named("episode")[-1]).startswith(columns.TRIALS):
+        return True
     if fold(roles.named("action")[0]) == "action":
         return ids_repeat or has_steps
     return has_steps and (ids_repeat or "episode" not in roles.columns)
@@ -205,23 +266,19 @@ def _drop_false_friends(roles: Roles, sample: Sample, options: Options) -> None:
     ]
     if "reward" in guessed:
         filled = _filled(sample, found["reward"][0])
-        words = [
-            cell
-            for cell in filled
-            if not re.match(r"(?i)[-+.,\d]|(nan?|n/a|null|none|inf|true|false)$", cell)
-        ]
+        words = [cell for cell in filled if not NUMBER_OR_BLANK.match(cell)]
         if 2 * len(words) > len(filled):
             del found["reward"]
     only_flags_end = "episode" not in found and ("state" in found or not roles.spare())
     of_an_agent = "reward" in found or "next_state" in found or only_flags_end
     for role in filter(guessed.__contains__, FLAGS):
         values = {cell.lower() for cell in _filled(sample, found[role][0])}
-        is_plain = of_an_agent or fold(roles.named(role)[0]) == role
+        is_plain = of_an_agent or ("state" in found and fold(roles.named(role)[0]) == role)
         if not is_plain or not values <= {*cells.TRUE, *cells.FALSE}:
             del found[role]
 
 
-def _fit_to_lists(roles: Roles, table: Table, options: Options) -> None:
+def _fit_to_lists(roles: Roles, options: Options) -> None:
     """Keep the roles that have a list beside the actions. Other columns describe the episode."""
     action = roles.named("action")[0]
     if "reward" in roles.columns and roles.columns["reward"][0] not in roles.lists:
@@ -234,12 +291,7 @@ def _fit_to_lists(roles: Roles, table: Table, options: Options) -> None:
                     f"{roles.names[found[0]]!r} does not: leave out {role}=."
                 )
             del roles.columns[role]
-    roles.lists |= {
-        at
-        for found in roles.columns.values()
-        for at in found
-        if at < len(table.columns) and table.is_list(at)
-    }
+    roles.lists &= {at for found in roles.columns.values() for at in found}
 
 
 def _find_episodes(roles: Roles, table: Table, options: Options) -> None:
@@ -272,9 +324,8 @@ def _find_order(connection: Connection, roles: Roles, sample: Sample, options: O
     found = roles.columns
     if options.time is None:
         spare = set(roles.spare())
-        dates = columns.find(
-            "date", [n * (at in spare) for at, n in enumerate(roles.names)], options
-        )
+        names = [name if at in spare else "" for at, name in enumerate(roles.names)]
+        dates = columns.find("date", names, options)
         if "time" in found:
             filled = _filled(sample, found["time"][0])
             if filled and all(re.fullmatch(times.CLOCK_ONLY, cell) for cell in filled):
@@ -288,7 +339,7 @@ def _find_order(connection: Connection, roles: Roles, sample: Sample, options: O
     for at in roles.spare():
         if columns.COUNTER.fullmatch(fold(roles.names[at])) and at not in roles.suspects:
             filled = _filled(sample, at)
-            if filled and all(re.fullmatch(r"-?\d{1,18}", cell) for cell in filled):
+            if filled and all(re.fullmatch(r"-?\d{1,18}(\.0)?", cell) for cell in filled):
                 roles.counters.append(at)
     if fold("".join(roles.named("episode")[-1:])).startswith(columns.TRIALS):
         steps = [at for at in roles.counters if columns.STEP.fullmatch(fold(roles.names[at]))]

@@ -26,7 +26,7 @@ STAND_IN_DAYS = (0, -25_567, -25_569)
 """The dates that programs give to a time of day: 1970-01-01, 1900-01-01 and Excel's 1899-12-30."""
 ZONE = (
     r"(?P<clock>\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AaPp][Mm])?)"
-    r"\s*(?P<zone>[A-Z]{2,5})(?P<year>$|\s+\d{4}$)"
+    r"\s*(?P<zone>[A-Za-z]{2,5})(?P<year>$|\s+\d{4}$)"
 )
 ZONES = {
     -10: "HST",
@@ -54,7 +54,7 @@ ZONE_HOURS = {zone: hours for hours, zones in ZONES.items() for zone in zones.sp
 CLOCK_ONLY = r"(?i)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?"
 CLOCK = (
     r"(?:^|[\st_:])(\d{1,3}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
-    r"\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?(?:\s*\(.*\)|\s+utc)?"
+    r"\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?(?:\s*\(.*\)|\s+utc|\s+[a-z]{3,5}$)?"
 )
 NOISE = r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:at|of)\b|(\d)(?:st|nd|rd|th)\b"
 NAMED_MONTHS = [
@@ -93,7 +93,7 @@ def readings(connect: Connect, column: Arrow, name: str, time_format: str | None
     if pa.types.is_floating(column.type) and pc.all(pc.is_finite(column)).as_py():
         return {"numbers": to_numpy(column)}
     if column.type == pa.string() and (time_format is None or "%Z" in time_format):
-        zones = pc.struct_field(pc.extract_regex(column, ZONE), "zone")
+        zones = pc.utf8_upper(pc.struct_field(pc.extract_regex(column, ZONE), "zone"))
         zones = pc.if_else(pc.is_in(zones, texts(["AM", "PM"])), None, zones)
         if zones.null_count < len(zones):
             return _in_zones(connect, column, zones, name, time_format)
@@ -120,7 +120,7 @@ def _in_zones(
         time_format = re.sub(r"\s*%Z", "", time_format)
     # Times in one unknown zone are in order among themselves, but cannot meet any others.
     suffix = f" in {unknown[0]}" if unknown else ""
-    found = _parsed(connect, local, name, time_format)
+    found = readings(connect, local, name, time_format)
     return {label + suffix: values - shifts for label, values in found.items()}
 
 

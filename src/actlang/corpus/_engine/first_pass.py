@@ -1,0 +1,220 @@
+"""The first pass over a log: steps 1 to 3 for every share, after which its blocks are spilled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from actlang.corpus._engine import scan, verdicts
+from actlang.corpus._engine.attempt import Attempt, Early, Findings
+from actlang.corpus._engine.block import Block, Key, by_column, numbers
+from actlang.corpus._engine.encode import encode_events
+from actlang.corpus._engine.group import group_events, group_lines, group_lists
+from actlang.corpus._engine.labels import FEW_LABELS, Labels
+from actlang.corpus._engine.order import LONGEST_CLOCK_DAYS, Rules, join
+from actlang.corpus._engine.rows import Rows
+from actlang.corpus._engine.scan import Share
+from actlang.corpus._engine.shuffle import (
+    Scanned,
+    hashes_of,
+)
+from actlang.corpus._engine.spill import Spilled
+from actlang.corpus._engine.store import Tally
+from actlang.corpus.corpus import Corpus
+from actlang.corpus.schema import times
+from actlang.corpus.schema.sources import Lines, Source, Table, reading
+from actlang.errors import InputError
+from actlang.limits import MAX_ACTIONS
+from actlang.sql import Connect, Connection, connect_later, cursors_of
+from actlang.workers import Workers
+
+
+@dataclass
+class FirstPass:
+    """The blocks of some shares, in order, and what they hold."""
+
+    blocks: list[Scanned] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
+    vocabularies: dict[str, pa.Array] = field(default_factory=dict)
+    """The texts that may occur as "actions" and as "states"."""
+    kinds: list[dict[str, object]] = field(default_factory=list)
+    """For each block, whether each of its fields holds labels, or else the shape of its values."""
+    keys: list[list[Key]] = field(default_factory=list)
+    """Those of each block that has events."""
+    has_ids: bool = True
+    has_dates: bool = True
+    """False if times are mere times of day, or durations."""
+    tallies: list[Tally] = field(default_factory=list)
+    """Those of the episodes that were used early."""
+    early: list[Any] = field(default_factory=list)
+
+    def extend(self, more: FirstPass, attempt: Attempt) -> None:
+        """Take the blocks that follow."""
+        self.blocks += more.blocks
+        self.findings.add(more.findings)
+        self.kinds += more.kinds
+        self.keys += more.keys
+        self.has_ids &= more.has_ids
+        self.has_dates &= more.has_dates
+        self.tallies += more.tallies
+        if attempt.early and more.early:
+            self.early = [attempt.early.add(self.early + more.early)]
+        for kind, labels in more.vocabularies.items():
+            self.add_labels(kind, labels)
+
+    def add_labels(self, kind: str, labels: pa.Array) -> None:
+        """Add to a vocabulary."""
+        known = self.vocabularies.get(kind, labels[:0])
+        known = self.vocabularies[kind] = pc.unique(pa.chunked_array([known, labels])).drop_null()
+        if len(known) > MAX_ACTIONS * (1 if kind == "actions" else 4):
+            raise InputError(
+                f"The log has over {len(known) - 1:,} distinct {kind}, which is past the limit. "
+                f"If that column holds ids, name another with {kind[:-1]}=."
+            )
+
+
+def first_pass(
+    connection: Connection,
+    shares: list[Share],
+    attempt: Attempt,
+    folder: Path | None,
+    workers: Workers,
+) -> FirstPass:
+    """Scan, encode and group every share."""
+    threads = 1 if workers.remote else max(workers.threads // max(len(shares), 1), 1)
+    database: Callable[[], AbstractContextManager[Connect]] = partial(connect_later, threads)
+    if folder is None:  # A small log would spend most of its time on opening another database.
+        connection.execute(f"SET threads = {workers.threads}")
+        database = partial(cursors_of, connection)
+    task = partial(read_shares, database=database, attempt=attempt, folder=folder)
+    first = FirstPass()
+    for more in workers.map(task, shares, [share.size for share in shares], "Reading"):
+        first.extend(more, attempt)
+    return first
+
+
+def read_shares(
+    shares: list[Share],
+    database: Callable[[], AbstractContextManager[Connect]],
+    attempt: Attempt,
+    folder: Path | None,
+) -> FirstPass:
+    """Put away the blocks of some shares. This is one task for a worker."""
+    first = FirstPass()
+    with database() as connect:
+        for share in shares:
+            read = partial(_read_share, connect, share, attempt, folder)
+            source = share.source
+            with reading(source.name):
+                found = source.attempt(connect, read) if isinstance(source, Table) else read(source)
+                first.extend(found, attempt)
+    return first
+
+
+def _read_share(
+    connect: Connect, share: Share, attempt: Attempt, folder: Path | None, source: Source
+) -> FirstPass:
+    first = FirstPass()
+    # A summary shows one of the first episodes, so those are never used early.
+    opening = share.number == share.first_row == 0
+    for block, tidy in _blocks(connect, replace(share, source=source), attempt, first.findings):
+        _put_away(block, share, attempt.early if tidy and not opening else None, folder, first)
+    return first
+
+
+def _blocks(
+    connect: Connect, share: Share, attempt: Attempt, findings: Findings
+) -> Iterator[tuple[Block, bool]]:
+    """Yield a share's blocks, and whether each had its episodes together and in order."""
+    source, roles = share.source, share.roles
+    if isinstance(source, Lines):
+        for first_line, lines in scan.scan_lines(source):
+            yield group_lines(share, first_line, lines, attempt.options.split or " "), True
+        return
+    assert roles is not None
+    for first_row, columns in scan.scan_table(connect, share):
+        rows = Rows(columns, share, source, roles, attempt, connect, first_row, findings)
+        findings.notes["rows"] += len(rows)
+        if roles.row_is_episode:
+            if block := group_lists(rows):
+                yield _ordered(block, rows), True
+        elif (events := encode_events(rows)) is not None:
+            block, tidy = group_events(events)
+            yield block, tidy and roles.lists.isdisjoint(roles.columns["action"])
+
+
+def _ordered(block: Block, rows: Rows) -> Block:
+    """Put whole episodes in order at once, since no other block has a part of them."""
+    if block.unsettled is None:
+        return block
+    backwards = verdicts.newest_first(rows.findings, [rows.share.number])
+    if not block.unsettled.any() and not backwards:
+        return replace(block.with_start_times(), unsettled=None)
+    rules, found = Rules(rows.attempt, rows.roles, backwards), Findings()
+    block = join(block, np.arange(len(block)), rules, found)
+    rows.findings.notes.update(found.notes)
+    return block
+
+
+def _put_away(
+    block: Block, share: Share, early: Early | None, folder: Path | None, first: FirstPass
+) -> None:
+    """Spill a block, and add what it holds to `first`."""
+    for name, column in block.events.items():
+        if isinstance(column, Labels):
+            first.add_labels(name.removeprefix("next_"), column.values)
+    first.kinds.append(
+        {name: isinstance(v, Labels) or v.shape[1:] for name, v in block.events.items()}
+    )
+    first.keys.append(list(block.keys))
+    first.has_ids &= block.ids is not None
+    for clock in list(by_column(block.keys, "time").values())[:1]:
+        first.has_dates &= "durations" not in clock and not times.is_clock(
+            clock, LONGEST_CLOCK_DAYS
+        )
+    fragments, hashes = 0 if block.unsettled is None else len(block), None
+    actions = block.events["actions"]
+    # With many kinds of action, counting a block takes longer than keeping it.
+    if not isinstance(actions, Labels) or len(actions.values) > FEW_LABELS or len(block) < 3:
+        early = None
+    if fragments and (folder or early):
+        hashes = Spilled(np.sort(hashes_of(block)), folder)
+    if early and (inner := block.between(1, len(block) - 1)).offsets[-1]:
+        first.tallies.append(tally := Tally.of(inner))
+        first.early = [early.add([*first.early, early.function(_corpus_of_actions(inner, tally))])]
+        block = block.take(np.array([0, len(block) - 1]))
+    arrays = [
+        block.ranks,
+        block.offsets,
+        *map(numbers, block.events.values()),
+        *block.keys.values(),
+    ]
+    described = [block.ids, block.owners, *block.attributes.values()]
+    first.blocks.append(
+        Scanned(
+            spilled=Spilled(block, folder),
+            source=share.number,
+            events=int(block.offsets[-1]),
+            bytes=sum(array.nbytes for array in (*arrays, *described) if array is not None),
+            fragments=fragments,
+            hashes=hashes,
+            unsettled=0 if block.unsettled is None else int(block.lengths[block.unsettled].sum()),
+        )
+    )
+
+
+def _corpus_of_actions(block: Block, tally: Tally) -> Corpus:
+    actions = block.events["actions"]
+    assert isinstance(actions, Labels)
+    all_used = len(tally.actions) == len(actions.values)
+    codes = actions.codes if all_used else actions.codes_in(tally.actions, len(tally.actions))
+    corpus = Corpus(labels=tuple(tally.actions.to_pylist()), actions=codes, offsets=block.offsets)
+    return corpus.with_frequencies(tally.survey.frequencies)
