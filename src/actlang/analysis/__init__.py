@@ -1,7 +1,9 @@
-"""Answers from a log: evaluation, explanations, episodes, comparisons and maps.
+"""Answers from a log: routines, odd episodes, comparisons, duplicates, evaluation and maps.
 
 `actlang.evaluate` and `actlang.report` live here too, in `evaluation` and `report.page`.
 """
+
+from typing import TYPE_CHECKING
 
 from actlang.analysis.comparison import compare
 from actlang.analysis.differences import Comparison
@@ -16,8 +18,12 @@ from actlang.analysis.routines import Routines, routines
 from actlang.analysis.verdict import Evaluation
 from actlang.corpus.edit import shuffle
 
+if TYPE_CHECKING:
+    from actlang.analysis.features import EpisodeFeatures
+
 __all__ = [
     "Comparison",
+    "EpisodeFeatures",
     "Evaluation",
     "Explanation",
     "Routines",
@@ -35,3 +41,12 @@ __all__ = [
     "surprise",
     "unusual",
 ]
+
+
+def __getattr__(name: str) -> "type[EpisodeFeatures]":
+    """Import the transformer on first use, since scikit-learn takes a second to load."""
+    if name != "EpisodeFeatures":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from actlang.analysis import features
+
+    return features.EpisodeFeatures
