@@ -1,14 +1,10 @@
-"""How well the verdict tells real logs from shuffled ones, and planted faults are found."""
+"""How well the verdict tells real logs from shuffled ones."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from sklearn.metrics import roc_auc_score
-
 import actlang
-from actlang.analysis import shuffle, surprise
+from actlang.analysis import shuffle
 
 LOGS = {
     "Loans (BPIC 2012)": "logs/bpic2012.xes.gz",
@@ -21,7 +17,6 @@ LOGS = {
     "Diginetica": "logs/diginetica.csv",
 }
 SEEDS = 10
-PLANTED = 0.05
 
 
 def verdicts(name, corpus):
@@ -39,23 +34,6 @@ def verdicts(name, corpus):
     print("|", " | ".join([*cells, str(real), str(false), losses, stable]), "|", flush=True)
 
 
-def planted(corpus, seed):
-    """AUC for shuffles that change the episode, for all shuffles, and for single swaps."""
-    random, episode = np.random.default_rng(seed), corpus.episode_of_event()
-    chosen = random.random(len(corpus)) < PLANTED
-    mixed = np.where(chosen[episode], shuffle(corpus, SEEDS + seed).actions, corpus.actions)
-    swapped = corpus.actions.copy()
-    for at in np.flatnonzero(chosen):
-        pair = corpus.offsets[at] + random.choice(corpus.lengths[at], 2, replace=False)
-        swapped[pair] = swapped[pair[::-1]]
-
-    def auc(actions, truth=None):
-        truth = np.bincount(episode, actions != corpus.actions) > 0 if truth is None else truth
-        return roc_auc_score(truth, surprise(replace(corpus, actions=actions)).episodes)
-
-    return auc(mixed), auc(mixed, chosen), auc(swapped)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of real logs")
@@ -64,9 +42,6 @@ def main():
     print("| Log | Events | Actions | z | Real | Shuffled | Loss | Stable |")
     for name, corpus in corpora.items():
         verdicts(name, corpus)
-    scores = np.transpose([planted(corpora["Loans (BPIC 2012)"], seed) for seed in range(SEEDS)])
-    for name, own in zip(("Changed", "All shuffled", "One swap"), scores, strict=True):
-        print(f"| {name} | {own.mean():.3f} | {own.min():.3f} to {own.max():.3f} |")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from actlang import END, Corpus, InputError, fit_predictor
 from actlang.analysis import unusual
 from actlang.archive import open_archive, write_archive
 from actlang.prediction import steps, table
-from actlang.prediction.contexts import context_hashes
+from actlang.prediction.contexts import KINDS, context_hashes
 from actlang.prediction.steps import Episodes, Steps
 from actlang.prediction.training import train
 
@@ -89,8 +89,8 @@ def test_the_table_matches_plain_counting(monkeypatch, leave_out):
     corpus = Corpus.from_episodes(shop(30))
     episodes = Episodes.of(corpus.actions, corpus.offsets, 7)
     some = Steps.joined(list(episodes.batches()))
-    found = table.Table.count(episodes.batches()).look_up(some, leave_out=leave_out)
-    for kind, hashes in enumerate(context_hashes(some)):
+    found = table.Table.count(episodes.batches(), KINDS).look_up(some, leave_out=leave_out)
+    for kind, hashes in enumerate(context_hashes(some, KINDS)):
         for step in range(0, len(hashes), 7):
             counted = (some.starts != some.starts[step]) | (not leave_out)
             row = Counter(some.taken[counted & (hashes == hashes[step])])
@@ -168,6 +168,9 @@ def test_commands(cli, write, tmp_path):
     assert "'bb' was never seen" in cli("next", log, "a", "bb")
     today = write("today.txt", "a b c\na c\n")
     assert "episode 1, step 2: b is missing before c" in cli("unusual", today, "--model", model)
+
+    names = write("names.csv", "c,Close\n")
+    assert "%  Close" in cli("next", model, "a", "b", "--names", names)
 
     assert "also an input" in cli("next", log, "-o", log, fails=True)
     assert "already fitted" in cli("next", model, "--collapse", fails=True)

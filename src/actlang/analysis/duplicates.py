@@ -18,7 +18,7 @@ from actlang.labels import Label, label_text
 from actlang.names import Names
 from actlang.prediction.logs import Log, as_corpus
 
-ALL_PAIRS, LIKE_NAMES, SAME_NAMES = 50, 2000, 50_000
+ALL_PAIRS, LIKE_NAMES, SAME_NAMES = 50, 2000, 20_000
 """Of the most frequent actions, so many are tried in every pair, in pairs of like names, and in
 pairs of names that differ only in case and separators."""
 MOST_NAMESAKES = 5

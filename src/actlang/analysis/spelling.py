@@ -10,8 +10,8 @@ WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|-?\d+(?:[.:/]\d+)*|[^\s_.:/-]")
 VERSION = re.compile(r"[ _.-]*(?:(?<![A-Za-z])v|V)\d+$|[ _.-]+(?i:old|new|legacy|copy)$")
 FILLERS = frozenset({"the", "to", "of", "on"})
 ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|s)$")
-FEWEST_LETTERS = 3
-"""Shorter names, such as the keys a and A, are never taken as one."""
+ENOUGH_LETTERS = re.compile(r"[^\W\d_](?:[\W\d_]*[^\W\d_]){2}")
+"""Names of under three letters, such as the keys a and A, are never taken as one."""
 TYPO_LETTERS = 5
 """In a shorter word, one letter more or less usually makes another word."""
 
@@ -22,9 +22,9 @@ def plain(name: str) -> str | None:
     >>> plain("add_to_cart"), plain("AddToCart"), plain("-1")
     ('addtocart', 'addtocart', None)
     """
-    if sum(map(str.isalpha, name)) < FEWEST_LETTERS:
+    if not ENOUGH_LETTERS.search(name):
         return None
-    return SEPARATOR.sub("", name).casefold()
+    return (name if name.isalnum() else SEPARATOR.sub("", name)).casefold()
 
 
 def variants(name: str) -> set[str]:

@@ -38,9 +38,9 @@ def next(
     if output is not None:
         check_output(output, "predictor", log.files())
     if is_saved(Path(source)):
-        if seed or log.options != Log([]).options:
+        if seed or log.has_options():
             raise InputError(f"{source} is already fitted: it takes no seed or reading options.")
-        predictor = _load(Path(source))
+        predictor = _load(Path(source), log.names)
     else:
         predictor = actlang.fit_predictor(log.read(), seed=seed)
 
@@ -75,7 +75,7 @@ def unusual(
     from actlang.analysis import odd
     from actlang.prediction.steps import END
 
-    judge = odd.unusual if model is None else _load(model).unusual
+    judge = odd.unusual if model is None else _load(model, log.names).unusual
     found = judge(sampled(log, sample), n)
     rows = [
         {name: str(value) if value is END else value for name, value in one._asdict().items()}
@@ -84,7 +84,7 @@ def unusual(
     emit(rows, list(map(str, found)) or ["No episode is unusual."], as_json)
 
 
-def _load(path: Path) -> "Predictor":
+def _load(path: Path, names: Path | None) -> "Predictor":
     from actlang.archive import saved_kind
     from actlang.prediction.loading import load_predictor
 
@@ -93,7 +93,8 @@ def _load(path: Path) -> "Predictor":
             f"{path} holds vectors from `actlang fit`, and this needs a predictor. "
             "Make one with `actlang next LOG -o FILE`."
         )
-    return load_predictor(path)
+    predictor = load_predictor(path)
+    return predictor if names is None else predictor.with_names(names)
 
 
 COMMANDS = (next, unusual)

@@ -10,15 +10,17 @@ import numpy as np
 from actlang.jit import kernel
 from actlang.prediction.steps import Steps
 
-LAST_ACTIONS = (0, 1, 2, 3, 5, 8, 13)
+LAST_FEW = (0, 1, 2, 3)
 """The back-off contexts: the last so many actions."""
+SHORT_KINDS = len(LAST_FEW) + 3
+"""Then come the last action with what followed it earlier in the episode, the last action with the
+third last, and the number of steps so far. The rest seldom recur among thousands of actions."""
+LAST_MANY = (5, 8, 13)
 WITH_SET = (0, 1, 3)
 """The set of actions taken so far, with the last so many."""
 LAST_RUNS = (2, 4)
 """The last so many runs of one action, with the length of the last."""
-KINDS = len(LAST_ACTIONS) + len(WITH_SET) + len(LAST_RUNS) + 3
-"""The other three are the last action with what followed it earlier in the episode, the last action
-with the third last, and the number of steps so far."""
+KINDS = SHORT_KINDS + len(LAST_MANY) + len(WITH_SET) + len(LAST_RUNS)
 PREVIOUS_ACTION = 1
 """The kind of context that is the last action alone."""
 REACH = 32
@@ -30,11 +32,11 @@ NOTHING = -2
 MULTIPLIER = 0x2545F4914F6CDD1D
 
 
-def context_hashes(steps: Steps) -> np.ndarray:
-    """(KINDS, steps): a hash of each context of each step. None is negative."""
+def context_hashes(steps: Steps, kinds: int) -> np.ndarray:
+    """(kinds, steps): a hash of each step's first so many kinds of context. None is negative."""
     hashes = np.empty((KINDS, len(steps.positions)), np.int64)
     _fill(steps.codes, steps.starts, steps.positions, hashes)
-    return hashes
+    return hashes[:kinds]
 
 
 @kernel
@@ -43,7 +45,7 @@ def _fill(codes: np.ndarray, starts: np.ndarray, positions: np.ndarray, hashes: 
         state = (state ^ value) * MULTIPLIER
         return state ^ (state >> 29)
 
-    last = np.zeros(LAST_ACTIONS[-1] + 1, np.int64)  # last[k] is a hash of the last k actions.
+    last = np.zeros(LAST_MANY[-1] + 1, np.int64)  # last[k] is a hash of the last k actions.
     runs = np.zeros(LAST_RUNS[-1] + 1, np.int64)
     last[0] = runs[0] = MULTIPLIER
     taken_set, set_start, set_stop = 0, -1, -1
@@ -77,8 +79,13 @@ def _fill(codes: np.ndarray, starts: np.ndarray, positions: np.ndarray, hashes: 
                 break
         third_last = codes[position - 3] if position - 3 >= start else NOTHING
 
-        kind = 0
-        for back in LAST_ACTIONS:
+        for back in LAST_FEW:
+            hashes[back, step] = last[back]
+        hashes[SHORT_KINDS - 3, step] = mix(last[1], followed)
+        hashes[SHORT_KINDS - 2, step] = mix(last[1], third_last)
+        hashes[SHORT_KINDS - 1, step] = mix(last[0], position - start)
+        kind = SHORT_KINDS
+        for back in LAST_MANY:
             hashes[kind, step] = last[back]
             kind += 1
         for back in WITH_SET:
@@ -87,8 +94,5 @@ def _fill(codes: np.ndarray, starts: np.ndarray, positions: np.ndarray, hashes: 
         for back in LAST_RUNS:
             hashes[kind, step] = mix(runs[back], run_length)
             kind += 1
-        hashes[kind, step] = mix(last[1], followed)
-        hashes[kind + 1, step] = mix(last[1], third_last)
-        hashes[kind + 2, step] = mix(last[0], position - start)
         for kind in range(KINDS):
             hashes[kind, step] = mix(mix(hashes[kind, step], kind + 1), 0)

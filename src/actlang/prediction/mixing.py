@@ -7,6 +7,7 @@ steps that the guesses did not learn from, which is what calibrates the probabil
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -44,10 +45,7 @@ def grade(total: int, distinct: int) -> int:
     """Grade a guess that rests on `total` events of `distinct` different actions."""
     if total <= 0:
         return 0
-    level = 0
-    while total > 1 and level < LEVELS - 1:
-        total >>= 1
-        level += 1
+    level = min(math.frexp(float(total))[1], LEVELS) - 1
     variety = max(distinct - 1, 0) if distinct <= 3 else (2 if distinct == 4 else 3)
     return 1 + level * VARIETIES + variety
 

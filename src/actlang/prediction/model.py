@@ -44,8 +44,8 @@ class Model:
         shape = GUESSES, len(steps.positions)
         grades, probabilities = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
         counted = self.table.look_up(steps, leave_out=leave_out)
-        grades[:KINDS] = grade_all(counted.total, counted.distinct)
-        probabilities[:KINDS] = counted.taken / np.maximum(counted.total, 1)
+        grades[: self.table.kinds] = grade_all(counted.total, counted.distinct)
+        probabilities[: self.table.kinds] = counted.taken / np.maximum(counted.total, 1)
         _guess_recent(*steps[:3], grades[RECENT_GUESS], probabilities[RECENT_GUESS])
         if self.vectors is not None:
             # Vectors are worth most where the last action's own counts are few or varied.

@@ -12,10 +12,14 @@ import numpy as np
 from scipy import special
 
 from actlang.prediction.model import Model
-from actlang.prediction.steps import Episodes, Uses
+from actlang.prediction.steps import Episodes, Steps, Uses
+from actlang.threads import thread_map
 
 ODD = float(np.log(10))
 """An episode with a score over this is unusual."""
+RARE = 0.2
+"""The loose guess gives every action at least this much of an even share, so that one which is
+hardly ever seen is nearly as odd as one that never was."""
 FEWEST_REPEATS = 4
 """An action that comes this often in one episode may be a loop."""
 LOOP_DISCOUNT = 0.5
@@ -66,12 +70,13 @@ def _step_surprises(
     model: Model, episodes: Episodes, leave_out: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     total = model.frequencies.sum()
-    shares = (model.frequencies / total).astype(np.float32)
+    shares = np.maximum(model.frequencies / total, RARE / len(model.frequencies))
     # Good and Turing's estimate: a new action is about as likely as one that was seen just once.
     new_action = (np.count_nonzero(model.frequencies == 1) + 1) / (total + 1)
     surprises = np.empty(len(episodes.codes), np.float32)
     unknown = np.empty(len(episodes.codes), bool)
-    for steps in episodes.batches():
+
+    def score(steps: Steps) -> None:
         guesses = model.guesses(steps, leave_out=leave_out)
         probabilities = np.maximum(guesses.mixed(model.weights), LEAST_PROBABILITY)
         new = (guesses.probabilities[0] == 0) & (steps.taken != model.end)
@@ -79,6 +84,9 @@ def _step_surprises(
         # If no other episode has ended, nothing is known of ends.
         ratios[(guesses.probabilities[0] == 0) & ~new] = 1
         surprises[steps.positions], unknown[steps.positions] = np.log(ratios), new
+
+    with thread_map(None) as run:
+        list(run(score, episodes.batches()))
     return surprises, unknown
 
 

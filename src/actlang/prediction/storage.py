@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from actlang.archive import Arrays
-from actlang.errors import check_float
+from actlang.errors import check_float, check_int
 from actlang.limits import MAX_PAIRS
+from actlang.prediction.contexts import KINDS, SHORT_KINDS
 from actlang.prediction.mixing import GRADES, LARGEST_WEIGHT
 from actlang.prediction.model import GUESSES, Model
 from actlang.prediction.steps import Steps
@@ -31,7 +32,7 @@ def pack(model: Model) -> tuple[dict[str, object], Arrays]:
     }
     if model.vectors is not None:
         arrays["vectors"] = np.stack(model.vectors)
-    return {"repeat_factor": model.repeat_factor}, arrays
+    return {"kinds": model.table.kinds, "repeat_factor": model.repeat_factor}, arrays
 
 
 def unpack(header: Mapping[str, object], arrays: Arrays, actions: int) -> Model:
@@ -56,7 +57,7 @@ def unpack(header: Mapping[str, object], arrays: Arrays, actions: int) -> Model:
         tables = _floats(arrays, "vectors", (3, size, DIM), LARGEST_COORDINATE)
         vectors = Vectors(*np.ascontiguousarray(tables, np.float32))
     model = Model(
-        table=Table(cells, counts),
+        table=Table(cells, counts, check_int("kinds", header["kinds"], SHORT_KINDS, KINDS)),
         weights=weights,
         frequencies=frequencies,
         episodes=episodes,

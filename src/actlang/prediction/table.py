@@ -33,8 +33,10 @@ class Counted(NamedTuple):
 class Table:
     """Counts of (context, next action). The cells of one context, its row, lie together."""
 
-    def __init__(self, cells: np.ndarray, counts: np.ndarray) -> None:
+    def __init__(self, cells: np.ndarray, counts: np.ndarray, kinds: int) -> None:
         self.cells = cells
+        self.kinds = kinds
+        """How many of the kinds of context are counted."""
         self.cumulative = offsets_of(counts)
         # Hashes are spread evenly, so their first bits tell nearly where a row is.
         bits = max(len(cells).bit_length() - 1, 1)
@@ -42,11 +44,11 @@ class Table:
         self._directory = offsets_of(np.bincount(cells >> self._shift, minlength=2**bits))
 
     @classmethod
-    def count(cls, batches: Iterable[Steps]) -> Table:
-        """Count every step in every one of its contexts."""
+    def count(cls, batches: Iterable[Steps], kinds: int) -> Table:
+        """Count every step in each of its first so many kinds of context."""
         merged: list[tuple[np.ndarray, np.ndarray]] = []
         for steps in batches:
-            cells = (context_hashes(steps) & ~CODE_MASK | steps.taken).ravel()
+            cells = (context_hashes(steps, kinds) & ~CODE_MASK | steps.taken).ravel()
             cells.sort()
             firsts = _run_starts(cells)
             merged.append((cells[firsts], np.diff(firsts, append=len(cells))))
@@ -55,18 +57,18 @@ class Table:
                 merged.append(_pruned(*_merge(*merged.pop(), *merged.pop())))
         while len(merged) > 1:
             merged.append(_pruned(*_merge(*merged.pop(), *merged.pop())))
-        return cls(*merged[0])
+        return cls(*merged[0], kinds)
 
     def without(self, steps: Steps) -> Table:
         """Return the table as it would be if these steps had not been counted."""
-        cells = _cells(self.cells, *self.rows(steps), steps.taken)
+        cells, *_ = _read(self.cells, self.cumulative, *self.rows(steps), steps.taken)
         counts = np.diff(self.cumulative)
         np.subtract.at(counts, cells[cells >= 0], 1)
-        return Table(self.cells[counts > 0], counts[counts > 0])
+        return Table(self.cells[counts > 0], counts[counts > 0], self.kinds)
 
     def rows(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         """Find the first cell and the stop of each context's row. Each is (kinds, steps)."""
-        return _rows(self.cells, self._directory, self._shift, context_hashes(steps))
+        return _rows(self.cells, self._directory, self._shift, context_hashes(steps, self.kinds))
 
     def look_up(self, steps: Steps, *, leave_out: bool) -> Counted:
         """Read the counts of each step.
@@ -75,9 +77,8 @@ class Table:
         had not been.
         """
         firsts, stops = self.rows(steps)
-        cells = _cells(self.cells, firsts, stops, steps.taken)
-        taken = np.where(cells < 0, 0, self.cumulative[cells + 1] - self.cumulative[cells])
-        counted = Counted(self.cumulative[stops] - self.cumulative[firsts], stops - firsts, taken)
+        cells, *counts = _read(self.cells, self.cumulative, firsts, stops, steps.taken)
+        counted = Counted(*counts)
         if leave_out:
             _leave_out(firsts, cells, steps.blocks, *counted)
         return counted
@@ -158,20 +159,26 @@ def _rows(
 
 
 @kernel
-def _cells(
-    cells: np.ndarray, firsts: np.ndarray, stops: np.ndarray, taken: np.ndarray
-) -> np.ndarray:
-    """Find each step's own action in each of its rows. Where it is absent, give -1."""
-    found = np.full(firsts.shape, -1)
+def _read(
+    cells: np.ndarray,
+    cumulative: np.ndarray,
+    firsts: np.ndarray,
+    stops: np.ndarray,
+    taken: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Find the cell of each step's own action in each of its rows, or -1, and the `Counted`."""
+    found, total, count = np.full_like(firsts, -1), np.empty_like(firsts), np.zeros_like(firsts)
     for kind in range(firsts.shape[0]):
+        for step in range(firsts.shape[1]):
+            total[kind, step] = cumulative[stops[kind, step]] - cumulative[firsts[kind, step]]
         for step in range(firsts.shape[1]):
             first, stop = firsts[kind, step], stops[kind, step]
             if first < stop and taken[step] >= 0:
                 wanted = cells[first] & ~CODE_MASK | taken[step]
-                at = _bisect(cells, first, stop, wanted) - 1
-                if at >= first and cells[at] == wanted:
-                    found[kind, step] = at
-    return found
+                at = _bisect(cells, first + 1, stop, wanted) - 1
+                if cells[at] == wanted:
+                    found[kind, step], count[kind, step] = at, cumulative[at + 1] - cumulative[at]
+    return found, total, stops - firsts, count
 
 
 @kernel
@@ -184,25 +191,36 @@ def _leave_out(
     taken: np.ndarray,
 ) -> None:
     """Take each block's own steps off the counts that those steps read."""
-    own = np.zeros((cells.max() + 1, 3), np.int32)
-    in_cell, in_row, emptied = own[:, 0], own[:, 1], own[:, 2]
+    longest = np.diff(blocks).max()
+    # A small hash table holds how often the block uses each cell and each row.
+    mask = 2 ** int(np.log2(8 * longest + 1)) - 1
+    keys = np.full(mask + 1, -1)
+    uses, emptied = np.zeros_like(keys), np.zeros_like(keys)
+    used = np.empty((longest, 3), np.int64)
+
+    def slot_of(key: int) -> int:
+        slot = key & mask
+        while keys[slot] != key and keys[slot] >= 0:
+            slot = (slot + 1) & mask
+        keys[slot] = key
+        uses[slot] += 1
+        return slot
+
     for kind in range(firsts.shape[0]):
         for block in range(len(blocks) - 1):
-            steps = range(blocks[block], blocks[block + 1])
-            for step in steps:
-                cell, row = cells[kind, step], firsts[kind, step]
-                if cell >= 0:
-                    in_cell[cell] += 1
-                    in_row[row] += 1
-                    if in_cell[cell] == taken[kind, step]:
+            size = 0
+            for step in range(blocks[block], blocks[block + 1]):
+                if cells[kind, step] >= 0:
+                    cell, row = slot_of(2 * cells[kind, step]), slot_of(2 * firsts[kind, step] + 1)
+                    if uses[cell] == taken[kind, step]:
                         emptied[row] += 1
-            for step in steps:
-                cell, row = cells[kind, step], firsts[kind, step]
-                if cell >= 0:
-                    taken[kind, step] = max(taken[kind, step] - in_cell[cell], 0)
-                    total[kind, step] -= in_row[row]
-                    distinct[kind, step] -= emptied[row]
-            for step in steps:
-                cell, row = cells[kind, step], firsts[kind, step]
-                if cell >= 0:
-                    in_cell[cell] = in_row[row] = emptied[row] = 0
+                    used[size, 0], used[size, 1], used[size, 2] = step, cell, row
+                    size += 1
+            for at in range(size):
+                step, cell, row = used[at, 0], used[at, 1], used[at, 2]
+                taken[kind, step] = max(taken[kind, step] - uses[cell], 0)
+                total[kind, step] -= uses[row]
+                distinct[kind, step] -= emptied[row]
+            for at in range(size):
+                for slot in (used[at, 1], used[at, 2]):
+                    keys[slot], uses[slot], emptied[slot] = -1, 0, 0

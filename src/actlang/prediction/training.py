@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
+from actlang.prediction.contexts import KINDS, SHORT_KINDS
 from actlang.prediction.mixing import fit_weights
 from actlang.prediction.model import Model
 from actlang.prediction.steps import Episodes, Steps
@@ -17,6 +18,8 @@ from actlang.prediction.vectors import Vectors
 
 MANY_ACTIONS = 100
 """With more actions than this, the model has vectors too."""
+VERY_MANY_ACTIONS = 1000
+"""With more than this, it counts only the short contexts."""
 WEIGHT_STEPS = 2**16
 """The weights are fitted on about this many steps."""
 HELD_OUT = 0.1
@@ -43,12 +46,13 @@ def train(corpus: Corpus, seed: int, *, with_vectors: bool = True) -> Model:
             holders[:] += np.bincount(episodes.uses().code, minlength=end + 1)
             yield from episodes.batches()
 
-    table = Table.count(batches())
+    actions = np.count_nonzero(frequencies[:-1])
+    table = Table.count(batches(), SHORT_KINDS if actions > VERY_MANY_ACTIONS else KINDS)
     model = Model(table=table, weights=np.empty(0), frequencies=frequencies, episodes=holders)
     sample = corpus.sample(seed=seed) if corpus.large else corpus
     episodes = Episodes.of(sample.actions, sample.offsets, end)
     steps = Steps.joined(list(episodes.batches()))
-    if not with_vectors or np.count_nonzero(frequencies) <= MANY_ACTIONS:
+    if not with_vectors or actions <= MANY_ACTIONS:
         held, _ = _split(steps, WEIGHT_STEPS, random)
         return replace(model, weights=_weights(model, held))
 
