@@ -15,6 +15,8 @@ from actlang.labels import LabelIndex
 from actlang.threads import thread_map
 
 EXACT_CONTEXTS = 8192
+SAMPLED_CONTEXTS = 512
+"""Each tile of actions draws its own sample, so among many actions the errors cancel."""
 
 
 def loss(embedding: Embedding, corpus: Corpus) -> float:
@@ -31,8 +33,9 @@ def loss(embedding: Embedding, corpus: Corpus) -> float:
     states = None if states is None else states[columns >= 0]
     objective = Objective.of(pairs, embedding.settings["negatives"], False, states)
     actions, contexts = factors.actions[rows[rows >= 0]], factors.contexts[columns[columns >= 0]]
+    size = EXACT_CONTEXTS if len(contexts) <= EXACT_CONTEXTS else SAMPLED_CONTEXTS
     with thread_map(None) as run:
-        return objective.loss(actions, contexts, factors.offset, run, EXACT_CONTEXTS)
+        return objective.loss(actions, contexts, factors.offset, run, size)
 
 
 def count_like(
