@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
 
 from actlang import Embedding, InputError
@@ -71,6 +72,13 @@ def test_clusters_and_projections_keep_blobs_apart(method):
     embedding = Embedding(range(45), np.eye(6)[blobs] + noise)
     assert embedding.clusters(3).tolist() == blobs.tolist()
     assert Embedding(range(45), embedding.project(method)).clusters(3).tolist() == blobs.tolist()
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (3, 6), (5, 1100)])
+def test_pca_matches_scikit_learn(shape):
+    vectors = np.random.default_rng(0).normal(3, size=shape).astype(np.float32)
+    found = Embedding(range(shape[0]), vectors).project("pca")
+    assert found == pytest.approx(PCA(2, svd_solver="full").fit_transform(vectors), abs=1e-3)
 
 
 def test_exact_tsne_keeps_neighbours_as_well_as_scikit_learn(monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from actlang.errors import InputError, check_choice, check_int, check_seed
+from actlang.limits import MAX_DIM
 
 PROJECTIONS = ("pca", "tsne")
 FULL_KMEANS_ROWS = 20_000
@@ -42,10 +43,9 @@ def project(vectors: np.ndarray, method: str, dim: int, seed: int) -> np.ndarray
     points = np.zeros((len(vectors), dim), np.float32)
     if not np.ptp(vectors, axis=0).any():
         return points
-    from sklearn.decomposition import PCA
-
+    check_seed(seed)
     rank = min(dim, *vectors.shape)
-    points[:, :rank] = PCA(rank, random_state=check_seed(seed)).fit_transform(vectors)
+    points[:, :rank] = _principal_components(vectors, rank, seed)
     if method == "pca" or len(vectors) <= 3:
         return points
     if len(vectors) > MAX_TSNE_ROWS:
@@ -61,6 +61,19 @@ def project(vectors: np.ndarray, method: str, dim: int, seed: int) -> np.ndarray
     model = TSNE(dim, perplexity=perplexity, init=start, random_state=seed)
     with _without_openmp():
         return model.fit_transform(vectors)
+
+
+def _principal_components(vectors: np.ndarray, rank: int, seed: int) -> np.ndarray:
+    """Project on the main axes, each turned so that its largest coordinate is positive."""
+    centred = vectors - vectors.mean(axis=0, dtype=float)
+    if vectors.shape[1] <= MAX_DIM:
+        axes = np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1][:rank]
+    else:  # Only one-hot vectors are this long, and a full SVD of them would take minutes.
+        from sklearn.utils.extmath import randomized_svd
+
+        _, _, axes = randomized_svd(centred, rank, random_state=seed)
+    largest = axes[np.arange(rank), np.abs(axes).argmax(axis=1)]
+    return centred @ (axes.T * np.sign(largest))
 
 
 def _without_openmp() -> AbstractContextManager[object]:
