@@ -1,13 +1,18 @@
 """Each target damages a good input, opens it, and uses the result as a caller would."""
 
+import bz2
 import gzip
+import io
 import json
+import lzma
 import struct
+import zipfile
 from functools import cache
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from gymnasium import spaces
@@ -15,22 +20,36 @@ from mutations import damage_archive, damage_bytes, damage_value, damage_xml
 
 import actlang
 from actlang.analysis.neighbours import purity
+from actlang.corpus.formats.shards import MIN_FILES
+from actlang.prediction.loading import load_predictor
 
 TESTS = Path(__file__).parents[1] / "tests"
 EPISODES = [["open", "read", "close"], ["open", "close"], ["read", "open", "read"]] * 4
 XES = """<?xml version="1.0" encoding="UTF-8"?>
-<log><trace><string key="concept:name" value="1"/><int key="cost" value="5"/>
+<log><global><string key="k" value="v"/></global><classifier keys="concept:name k"/>
+<trace><string key="concept:name" value="1"/><int key="cost" value="5"/>
 <event><string key="concept:name" value="a"/><date key="time:timestamp" value="2021-05-01T10:00"/>
 </event><event><string key="concept:name" value="b"/><list key="l"><int key="i" value="1"/></list>
 <date key="time:timestamp" value="2021-05-01T09:00"/></event></trace></log>"""
 CALL = {"type": "function", "function": {"name": "find", "arguments": "{}"}}
 OPENAI = [{"role": "user", "content": "Hi."}, {"role": "assistant", "tool_calls": [CALL, CALL]}]
 ANTHROPIC = [{"role": "assistant", "content": [{"type": "tool_use", "name": "read"}]}]
+SPAN = {
+    "traceId": "a",
+    "startTimeUnixNano": "1",
+    "attributes": [{"key": "gen_ai.tool.name", "value": {"stringValue": "find"}}],
+}
 TRACES = [
     [{"id": 1, "meta": {"model": "m"}, "messages": OPENAI}, {"id": 2, "messages": ANTHROPIC}],
     [{"sessionId": n, "message": m} for n in (1, 2) for m in OPENAI + ANTHROPIC],
     [{"input": OPENAI, "output": [{"type": "function_call", "name": "quit"}]}],
     [OPENAI, [{"role": "assistant", "function_call": {"name": "old"}}]],
+    [{"request": {"messages": OPENAI}, "response": {"choices": [{"message": OPENAI[1]}]}}] * 2,
+    [{"contents": [{"role": "model", "parts": [{"functionCall": {"name": "find"}}]}]}],
+    [{"role": "assistant", "content": [{"toolUse": {"name": "find", "toolUseId": "1"}}]}],
+    [{"id": ["AIMessage"], "kwargs": {"tool_calls": [CALL]}}, {"type": "ai", "data": OPENAI[1]}],
+    [{"conversations": [{"from": "human", "value": ""}, {"from": "function_call", "value": "a"}]}],
+    [{"resourceSpans": [{"scopeSpans": [{"spans": [SPAN, SPAN | {"spanId": "2"}]}]}]}],
 ]
 RECORDS = [
     [
@@ -40,6 +59,9 @@ RECORDS = [
     [{"episode": n, "actions": ["a", "b"], "states": [0, 1, 2], "rewards": [0, 1]} for n in (1, 2)],
     [{"episode": 1, "action": a, "state": [0.5, 1], "reward": 1} for a in "ab"],
     [["a", "b"], ["c"]],
+    [{"session": n, "events": [{"type": "a", "ts": 1}, {"type": "b", "ts": 2}]} for n in (1, 2)],
+    [{"events": [{"session": 1, "action": "a"}, {"session": 1, "action": "b"}]}],
+    [{"session": {"0": 1, "1": 1}, "action": {"0": "a", "1": "b"}}],
 ]
 TABLES = [
     "episode,action,state,reward,note\n1,a,s,0,x\n1,b,t,1.5,x\n2,a,s,0,y\n",
@@ -47,10 +69,15 @@ TABLES = [
     "episode\tactions\n1\t['a', 'b']\n2\t['c']\n",
 ]
 TIMES = [
-    ("1620000000", "1620000100"), ("1.234,5", "2,5"), ("1e3", "0.5"), ("9:30 am", "1:05:09 pm"),
-    ("2021-05-01 10:00:00", "2021-05-01 11:00:00"), ("13/04/2021 10:00", "14/04/2021 09:00"),
-    ("2021-05-01T10:00:00.5+01:00", "2021-05-01T10:00Z"), ("Mon, 3rd May 2021", "4 Sept 21"),
-]  # fmt: skip
+    ("1620000000", "1620000100"),
+    ("1.234,5", "2,5"),
+    ("1e3", "0.5"),
+    ("9:30 am", "1:05:09 pm"),
+    ("2021-05-01 10:00:00", "2021-05-01 11:00:00"),
+    ("13/04/2021 10:00", "14/04/2021 09:00"),
+    ("2021-05-01T10:00:00.5+01:00", "2021-05-01T10:00Z"),
+    ("Mon, 3rd May 2021", "4 Sept 21"),
+]
 FORMATS = ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M"]
 DRAWINGS = [{"key_id": "7", "drawing": [[[0, 255, 255], [0, 0, 255], [0, 1, 2]], [[5], [5]]]}] * 2
 BINARY = struct.pack("<Q2sbIHH", 7, b"GB", 1, 0, 1, 3) + bytes([0, 255, 255, 0, 0, 255])
@@ -92,6 +119,33 @@ def parquet(random, folder):
         data[random.randrange(len(data))] = random.choice([0, 1, 127, 255, random.randrange(256)])
     path.write_bytes(data)
     _use(actlang.read(path))
+
+
+def workbooks(random, folder):
+    """The XML inside is damaged, so that the archive's checksums still hold."""
+    with zipfile.ZipFile(_workbook()) as good, zipfile.ZipFile(folder / "log.xlsx", "w") as bad:
+        chosen = random.choice([*good.namelist(), *["xl/worksheets/sheet1.xml"] * 9])
+        for name in good.namelist():
+            data = good.read(name)
+            bad.writestr(name, _bytes(random, data) if name == chosen else data)
+    _use(actlang.read(folder / "log.xlsx"))
+
+
+def archives(random, folder):
+    pack = random.choice([bz2.compress, lzma.compress, _zstd, _zip, _zip])
+    data = pack(random.choice(TABLES).encode())
+    (folder / "log.dat").write_bytes(_bytes(random, data) if random.random() < 0.9 else data)
+    _use(actlang.read(folder / "log.dat"))
+
+
+def small_files(random, folder):
+    """Enough files to be joined, one of them damaged below the header."""
+    (folder / "files").mkdir(exist_ok=True)
+    header, _, rows = TABLES[0].encode().partition(b"\n")
+    for number in range(MIN_FILES):
+        body = _bytes(random, rows) if number == 7 else rows
+        (folder / f"files/{number}.csv").write_bytes(header + b"\n" + body)
+    _use(actlang.read(folder / "files"))
 
 
 def text(random, folder):
@@ -149,6 +203,14 @@ def counts(random, folder):
     (loaded + actlang.count(corpus.select([0]), **made.settings)).save(path)
 
 
+def predictor(random, folder):
+    actlang.fit_predictor(EPISODES).save(path := folder / "predictor.actlang")
+    path.write_bytes(_archive(random, path.read_bytes()))
+    loaded = load_predictor(path)
+    assert all(0 <= chance <= 1 for _, chance in loaded.next(["open"]))
+    loaded.unusual([["open", "close", "read"]])
+
+
 def agent(random, folder):
     _use_agent(random, folder, random.choice(_agents(folder)["LatentAgent"]))
 
@@ -158,7 +220,8 @@ def dqn(random, folder):
 
 
 LOGS = [xes, traces, json_tables, tables, parquet, text, times, gap, quickdraw, labels]
-TARGETS = {target.__name__: target for target in (*LOGS, counts, embedding, agent, dqn)}
+LOGS += [workbooks, archives, small_files]
+TARGETS = {target.__name__: target for target in (*LOGS, counts, embedding, predictor, agent, dqn)}
 
 
 def _bytes(random, data):
@@ -182,6 +245,26 @@ def _json(random, value):
 
 def _archive(random, data):
     return damage_bytes(random, data) if random.random() < 0.05 else damage_archive(random, data)
+
+
+def _zstd(data):
+    return pa.compress(data, "zstd", asbytes=True)
+
+
+def _zip(data):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo("logs/log.csv"), data, zipfile.ZIP_DEFLATED)
+    return out.getvalue()
+
+
+@cache
+def _workbook():
+    book = openpyxl.Workbook()
+    for row in (["session", "action", "time"], [1, "a", 1.5], [None, "b", 2]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(out := io.BytesIO())
+    return out
 
 
 def _write(random, path, data):

@@ -14,10 +14,25 @@ from actlang import InputError, rl
 
 FUZZ = Path(__file__).parents[1] / "fuzz"
 CASES = {
-    "xes": 15, "traces": 15, "json_tables": 15, "tables": 15, "text": 15, "times": 15, "gap": 15,
-    "quickdraw": 100, "labels": 50, "parquet": 40, "counts": 80,
-    "embedding": 40, "agent": 25, "dqn": 25,
-}  # fmt: skip
+    "xes": 15,
+    "traces": 15,
+    "json_tables": 15,
+    "tables": 15,
+    "text": 15,
+    "times": 15,
+    "gap": 15,
+    "quickdraw": 100,
+    "labels": 50,
+    "parquet": 40,
+    "counts": 80,
+    "embedding": 40,
+    "agent": 25,
+    "dqn": 25,
+    "workbooks": 15,
+    "archives": 15,
+    "small_files": 8,
+    "predictor": 30,
+}
 
 
 @pytest.mark.parametrize("target", CASES)

@@ -184,7 +184,7 @@ def test_another_encoding_must_be_named(write):
         ("log.xlsx", "no workbook", {}, "not xlsx"),
         ("log.png", b"\x89PNG\0\0", {}, "nor another kind of log"),
         ("log.log", "open pay\nopen close\n", {}, "format='text'"),
-        ("log.txt", "1,open\n1,pay\n", {}, "header"),
+        ("log.txt", "1,open door\n1,pay\n", {}, "header"),
         ("log.txt", "open pay", {"format": "text", "action": "a"}, "leave out action="),
         ("log.txt", "open pay", {"encoding": "hex"}, "Unknown encoding"),
         ("log.txt", "open pay", {"encoding": None}, "Unknown encoding"),

@@ -107,7 +107,7 @@ def fit(
     )
     earlier = None if align is None else actlang.Embedding.load(align)
     size = _given(dim=earlier and earlier.dim) | _given(dim=dim)
-    check_output(output, "embedding", log.files())
+    check_output(output, "embedding", log.files())  # --align may name the model that is updated.
     counts = _earlier(log.take_counts(), how, log)
     thinning: dict[str, Any] = {"min_count": min_count, "subsample": subsample}
     source: Corpus | Counts

@@ -13,7 +13,6 @@ import actlang
 from actlang.corpus.formats.paths import FORMATS, STANDARD_INPUT, ending, expand, files_of
 from actlang.errors import InputError
 from actlang.files import as_path
-from actlang.outputs import check_output
 
 if TYPE_CHECKING:
     from actlang import Corpus
@@ -134,10 +133,8 @@ class Log:
         """Whether any option for reading was given, besides the titles of actions."""
         return self.options | {"names": None} != Log([]).options
 
-    def read(self, *, output: Path | None = None) -> "Corpus":
-        """Read the log, after making sure that `output` can be written and is no part of it."""
-        if output is not None:
-            check_output(output, None, self.files())
+    def read(self) -> "Corpus":
+        """Read the log."""
         return actlang.read(self.sources, **self.options, **self.workers)
 
 

@@ -40,6 +40,11 @@ def test_stray_quotes_swallow_no_rows(write, pack):
     assert list(read(log, quotes=True)) == [["pay"], ["close"]]
 
 
+def test_a_stray_quote_may_close_in_another_column(write):
+    with pytest.raises(InputError, match="Line 2: a quote"):
+        read(write("log.csv", 'session,action,a,b\n1,open,"x,y\n1,pay,x,15"\n'))
+
+
 def test_a_cell_may_look_like_rows_among_true_cells_of_several_lines(write):
     text = 'session,action,note\n1,a,"Hi\nyes, no, maybe"\n1,b,"Hi\nthere"\n'
     assert list(read(write("log.csv", text))) == [["a", "b"]]
@@ -61,7 +66,7 @@ def test_a_joined_file_may_order_its_columns_differently(write):
 BODIES = [
     "{0},a,\n{0},b,x\n",
     '"{0}","a",""\r\n"{0}","b","x, y"',
-    '{0},a\n\n,,\n{0},b,"two\nlines"\n',
+    '{0},a\n\n  \n{0},b,"two\nlines"\n',
     "",
 ]
 

@@ -136,7 +136,7 @@ def test_a_log_of_requests_gives_each_call_once(write, vendor, field, reply):
     records.append(record([USER | {"content": "Bye."}], "find"))
     corpus = read(write("log.jsonl", lines(*records)))
     assert list(corpus) == [["find", "read"], ["find"]]
-    assert "Left out 1 record" in corpus.source["notes"][0]
+    assert "Left out 1 of the records" in corpus.source["notes"][0]
 
 
 def test_runs_that_only_begin_alike_are_all_kept(write):

@@ -28,6 +28,7 @@ Shape: TypeAlias = "str | list[Shape] | dict[str, Shape]"
 """DuckDB's outline of JSON values: a type's name, a list of one shape, or an object's fields."""
 HEAD_CHARACTERS = 2**22
 FIELD_DEPTH = 4
+SAMPLE_ROWS = 5000
 
 
 def open_json(file: LogFile, opening: Opening) -> Table | Corpus:
@@ -52,8 +53,7 @@ def _as_utf8(file: LogFile, opening: Opening) -> LogFile:
 
 def _table(file: LogFile, head: str, opening: Opening) -> Table:
     rows = _values(file, head)
-    outline = scalar(opening.connection, f"SELECT json_group_structure(json) FROM {rows}")
-    shape = json.loads(outline or "null")
+    shape = _shape(rows, opening)
     if shape in (None, ["NULL"]):
         raise InputError("The log is empty.")
     if not isinstance(shape, dict | list):
@@ -75,6 +75,24 @@ def _table(file: LogFile, head: str, opening: Opening) -> Table:
     selected = ", ".join(f"{value} AS f{at}" for at, value in enumerate(values))
     source = f"(SELECT {selected} FROM (SELECT {texts} AS v FROM {rows}))"
     return nested_table(file.name, source, columns_of(opening, source, names), opening.options)
+
+
+def _shape(rows: str, opening: Opening) -> Shape | None:
+    """Return the shape of all the values, so that no field is missed for appearing late."""
+
+    def shape_of(source: str) -> str:
+        query = f"SELECT json_group_structure(json) FROM {source}"
+        return scalar(opening.connection, query) or "null"
+
+    outline = shape_of(f"(FROM {rows} LIMIT {SAMPLE_ROWS})")
+    first = json.loads(outline)
+    # Most logs are flat, and to compare their keys takes half the time of finding their shape.
+    if isinstance(first, dict) and outline.count("{") == 1 and '"NULL"' not in outline:
+        known = f"[{', '.join(map(literal, first))}]::VARCHAR[]"
+        unlike = f"NOT starts_with(json, '{{') OR NOT list_has_all({known}, json_keys(json))"
+        if scalar(opening.connection, f"SELECT 1 FROM {rows} WHERE {unlike} LIMIT 1") is None:
+            return first
+    return json.loads(shape_of(rows))
 
 
 def _values(file: LogFile, head: str) -> str:

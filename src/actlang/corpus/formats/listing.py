@@ -26,7 +26,8 @@ BLOCK_BYTES = 2**20
 DOCUMENT = re.compile(
     r"(?i)(readme|licen[cs]e|notes?|changelog)(\.(txt|md|rst))?|namespace_metadata\.json"
 )
-COPY_MARK = re.compile(rf"(?i)({paths.COPY_ENDING})+$|( ?\(\d+\)|[ _-]+copy)(?=\.)")
+COPY_ENDINGS = re.compile(rf"(?i)[^/]*\.zip/|({paths.COPY_ENDING})+$")
+COPY_MARK = re.compile(r"(?i)( ?\(\d+\)|[ _-]+copy)(?=\.[^/]*$)")
 NOT_STREAMS = (b"PAR1", b"PK\x03\x04", b"MPQ\x1b")
 """How the files begin that cannot be read as a stream, and so are unpacked first."""
 
@@ -103,8 +104,9 @@ def _file(
             return []
         seen.add((status.st_dev, status.st_ino))
         try:
-            path, is_gzip, head = _readable(path.absolute(), opening)
-            size = path.stat().st_size
+            stored = path.absolute()
+            path, is_gzip, head = _readable(stored, opening)
+            size = (status if path is stored else path.stat()).st_size
             if len(head) < HEAD_BYTES and not head.strip():
                 opening.left_out[name] = "empty"
                 return []
@@ -121,13 +123,13 @@ def _file(
             return []
     if format == "text" and is_named and opening.options.any_named() and not opening.options.format:
         format = "csv"  # Reading it as a table tells which of the named columns it lacks.
-    first_line = head.splitlines(keepends=True)[0]
+    first_line = head[: head.find(b"\n") + 1]
     return [LogFile(name, path, size, format, is_gzip, is_named, is_guess, first_line)]
 
 
 def _readable(path: Path, opening: Opening) -> tuple[Path, bool, bytes]:
     """Return a path that the formats can read, whether it is gzip, and how its contents start."""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         head = file.read(HEAD_BYTES)
     if (compression := paths.compression_of(head)) is None:
         return path, False, head
@@ -182,8 +184,12 @@ def _without_stray_text(files: list[LogFile], opening: Opening) -> list[LogFile]
 def _without_copies(files: list[LogFile], opening: Opening) -> list[LogFile]:
     """Leave out a file whose name marks it as a copy of another, if that holds all of it."""
     alike: defaultdict[str, list[LogFile]] = defaultdict(list)
+    names = {file.name for file in files}
     for file in files:
-        alike[_original_name(file)].append(file)
+        unpacked = COPY_ENDINGS.sub("", file.name)
+        # Without a "run.csv", files such as "run (2).csv" are numbered runs, which may be alike.
+        original = COPY_MARK.sub("", unpacked)
+        alike[original if original in names else unpacked].append(file)
     copies: dict[str, str] = {}
     for group in alike.values():
         kept, *others = sorted(group, key=lambda file: len(file.name))
@@ -195,14 +201,6 @@ def _without_copies(files: list[LogFile], opening: Opening) -> list[LogFile]:
                     copies[kept.name], kept = f"a copy of the start of {other.name}", other
     opening.left_out |= copies
     return [file for file in files if file.name not in copies]
-
-
-def _original_name(file: LogFile) -> str:
-    """Return the name of the file that this one may be a copy of, as log.csv for log.csv.gz."""
-    name = re.sub(r"(?i)[^/]*\.zip/", "", file.name)
-    if file.format == "text" and "(" in name:
-        return name  # Numbered recordings may well repeat each other.
-    return COPY_MARK.sub("", name)
 
 
 def _starts_with(whole: LogFile, part: LogFile) -> bool:

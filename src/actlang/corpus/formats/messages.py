@@ -19,7 +19,7 @@ RESULTS = ("tool", "function", "observation", "ipython", "toolmessage", "functio
 OTHERS = ("system", "developer", "user", "human", "systemmessage", "humanmessage")
 SPEAKERS = (*CALLERS, *RESULTS, *OTHERS)
 """Who speaks: a message's `role`, LangChain's `type` or ShareGPT's `from`."""
-BODIES = ("content", "parts", "value", "tool_calls", "toolCalls", "function_call")
+BODIES = ("content", "parts", "tool_calls", "toolCalls", "function_call")
 WRAPPERS = ("message", "content", "payload", "item")
 """Fields in which a log line, a completion's choice or Gemini's candidate holds its message."""
 RESPONSES_CALL = re.compile(
@@ -70,8 +70,10 @@ def message_of(item: Json) -> Message | None:
         return {"role": "assistant" if "action" in item else "tool", "tool_calls": [call]}
     for found in (item, *map(item.get, WRAPPERS)):
         if isinstance(found, dict):
-            speaks = speaker(found) in SPEAKERS and any(key in found for key in BODIES)
-            if speaks or RESPONSES_CALL.fullmatch(str(found.get("type"))):
+            has_body = any(key in found for key in BODIES) or {"from", "value"} <= found.keys()
+            if (has_body and speaker(found) in SPEAKERS) or RESPONSES_CALL.fullmatch(
+                str(found.get("type"))
+            ):
                 return found
     return None
 

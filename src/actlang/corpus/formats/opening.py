@@ -31,7 +31,7 @@ class LogFile:
     is_guess: bool = False
     """Whether its format was guessed from text under an unknown ending."""
     first_line: bytes = b""
-    """With its line end, unless it is longer than a few thousand bytes."""
+    """With its line end. It is empty if the first few thousand bytes have none."""
 
 
 @dataclass

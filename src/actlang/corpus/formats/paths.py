@@ -39,6 +39,7 @@ COMPRESSIONS = {
 }
 """The first bytes of each kind of compressed file."""
 COMPRESSED = re.compile(b"|".join(b"(?P<%s>%s)" % (k.encode(), v) for k, v in COMPRESSIONS.items()))
+DIGITS = re.compile(r"(\d+)")
 MAGIC_BYTES = 10
 STANDARD_INPUT = "-"
 HIDDEN = (".", "__MACOSX", "_temporary", "~$")
@@ -100,7 +101,9 @@ def _walk(folder: str, visited: set[str]) -> Iterator[str]:
 
 def _natural_order(name: str) -> list[str]:
     """Return a key that sorts the numbers in names by their values."""
-    return [part.zfill(24) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+    parts = DIGITS.split(name)
+    parts[1::2] = [digits.zfill(24) for digits in parts[1::2]]
+    return parts
 
 
 def compression_of(head: bytes) -> str | None:

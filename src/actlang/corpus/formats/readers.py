@@ -59,7 +59,7 @@ def open_sources(items: Sequence[Any], opening: Opening) -> tuple[list[str], lis
                 opened.append(frame_table(frame, name, opening))
     if not opened:
         reasons = [f"{name}: {why}" for name, why in opening.left_out.items()][:REASONS_SHOWN]
-        raise InputError(f"The log is empty: no file is left to read. {'; '.join(reasons)}")
+        raise InputError(f"The log is empty, since every file is left out ({'; '.join(reasons)}).")
     check_file_options(options, {file.format for file in files})
     return names, opened
 

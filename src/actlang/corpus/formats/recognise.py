@@ -81,7 +81,10 @@ def _is_table(path: Path, start: str, options: Options) -> bool:
     header = find_header(path, options, SEPARATORS)
     if header.has_action and (header.has_episode or header.first_line == 1):
         return len(header.names) > 1
-    # As plain text, rows such as "1,open" would each become an episode of one action.
-    rows = start.split()[:-1] if len(start) >= HEAD_BYTES - 1 else start.split()
-    one_word_a_line = len(start.split()) == len(start.strip().splitlines())
-    return one_word_a_line and all(header.separator in row for row in rows)
+    # Rows with the same number of commas on each line are a table whose header is unusual.
+    lines = list(filter(str.strip, start[: start.rfind("\n")].splitlines()))
+    commas = {line.count(header.separator) for line in lines}
+    words = [word for line in lines for word in line.split()]
+    are_tuples = len(words) > len(lines) and all(header.separator in word for word in words)
+    is_even = len(lines) > 1 and len(commas) == 1 and commas != {0}
+    return is_even and header.separator != "\t" and not are_tuples

@@ -32,7 +32,7 @@ def batches(files: Sequence[LogFile]) -> Iterator[list[LogFile]]:
 
 
 def _batch_key(file: LogFile) -> str | bytes | None:
-    if file.format == "csv" and file.size <= SMALL_FILE_BYTES and b"\n" in file.first_line:
+    if file.format == "csv" and file.size <= SMALL_FILE_BYTES and file.first_line:
         return file.first_line.rstrip(b"\r\n")
     return file.format if file.format in READ_TOGETHER else None
 
@@ -42,18 +42,17 @@ def join_csv(files: Sequence[LogFile], opening: Opening) -> Table | None:
     options = opening.options
     with reading(files[0].name):
         header = find_header(files[0].path, options)
-    if len(header.lines) > 1 or not header.has_action:
+    if len(header.lines) > 1 or not header.has_action or b"\r" in files[0].first_line.rstrip():
         return None
     joined = opening.scratch_path()
     may_copy = is_utf8(options.encoding) and options.quotes is not False and header.separator != " "
     with joined.open("wb") as out:
         for number, file in enumerate(files, 1):
             with reading(file.name):
-                with open_bytes(file.path) as data:
-                    body = data.read(SMALL_FILE_BYTES if file.is_gzip else file.size)
-                    is_whole = not data.read(1)
+                with open_bytes(file.path) if file.is_gzip else file.path.open("rb", 0) as data:
+                    body = data.read(SMALL_FILE_BYTES + 1 if file.is_gzip else -1)
                 rows = body[len(file.first_line) :].replace(b"\r\n", b"\n").rstrip(b"\n")
-                if may_copy and is_whole and _is_regular(rows, header):
+                if may_copy and len(body) <= SMALL_FILE_BYTES and _is_regular(rows, header):
                     start = f"{number}{header.separator}".encode()
                     out.write(start + rows.replace(b"\n", b"\n" + start) + b"\n")
                 else:
@@ -72,15 +71,15 @@ def _is_regular(rows: bytes, header: Header) -> bool:
     has_header = all(name.encode() in rows for name in header.names)
     if b'"' in rows:
         rows = _quoted_cell(separator).sub(b"x", rows)
-    empty_row = separator * (width - 1) + b"\n"
-    punctuation = rows.translate(None, _all_but(separator + b'"\r\n')) + b"\n"
-    has_every_column = punctuation == empty_row * (rows.count(b"\n") + 1)
-    has_empty_row = b"\n" + empty_row in b"\n" + rows + b"\n"
-    return has_every_column and not has_empty_row and not has_header
+    outline = rows.translate(None, _all_but(separator + b'"\r\n')) + b"\n"
+    has_every_column = outline == (separator * (width - 1) + b"\n") * (rows.count(b"\n") + 1)
+    has_empty_line = b"\n\n" in b"\n" + rows + b"\n"
+    return has_every_column and not has_empty_line and not has_header
 
 
 @cache
 def _quoted_cell(separator: bytes) -> re.Pattern[bytes]:
+    """Match a whole cell in quotes that holds no other quote, and no line break."""
     other = b"[^%s\\n]" % re.escape(separator)
     return re.compile(b'"(?<!%s")[^"\\r\\n]*"(?!%s)' % (other, other))
 

@@ -78,16 +78,17 @@ def _rows(file: IO[str], header: Header, quotes: bool | None) -> Iterator[list[s
                     f"Line {line}: {len(row)} cells, but the header has {width}. "
                     "Check its quotes and separators."
                 )
+            if above + rows.line_num > line and quotes is None:
+                if _swallows_rows(row, header):
+                    swallowing.append(line)
+                else:
+                    sound += 1
+            is_empty_line = len(row) <= 1 and not "".join(row).strip()
             if len(row) != width:
                 row = (row + [""] * width)[:width]
             if row[0] in names and sorted(row) == names:  # The header of a file that was joined on
                 order = None if row == header.names else list(map(row.index, header.names))
-            if above + rows.line_num > line and quotes is None:
-                if _swallows_rows(row, header.separator):
-                    swallowing.append(line)
-                else:
-                    sound += 1
-            if "".join(row).strip():
+            if not is_empty_line:
                 yield row if order is None else [row[at] for at in order]
             line = above + rows.line_num + 1
     except csv.Error as error:
@@ -100,13 +101,14 @@ def _rows(file: IO[str], header: Header, quotes: bool | None) -> Iterator[list[s
         )
 
 
-def _swallows_rows(row: list[str], separator: str) -> bool:
+def _swallows_rows(row: list[str], header: Header) -> bool:
     """Whether each line of a row has all the columns, if its quotes are taken for characters."""
+    separator = header.separator
     for at, cell in enumerate(row):
         first, *others = cell.replace("\r", "\n").split("\n")
         if others:
             counts = [line.count(separator) for line in others[:-1] if line]
             counts += [at + first.count(separator), others[-1].count(separator) + len(row) - 1 - at]
-            if set(counts) == {len(row) - 1}:
+            if set(counts) == {len(header.names) - 1}:
                 return True
     return False

@@ -25,10 +25,12 @@ from actlang.errors import InputError, listing
 from actlang.limits import MAX_ATTRIBUTES
 
 SEARCH_DEPTH = 6
+# A file is parsed as messages only if its start has such signs. Their quotes may be escaped.
 SPEAKER_SIGN = re.compile(
-    r'"(?:role|from|type)\\?"\s*:\s*\\?"(?:assistant|user|system|developer|model|ai|human|gpt)\\?"'
+    r'"role\\?"\s*:\s*\\?"(assistant|user|system|developer|model)'
+    r'|"(type|from)\\?"\s*:\s*\\?"(ai|human|gpt)\\?"'
 )
-BODY_SIGN = re.compile(r'"(?:content|parts|value)\\?"')
+BODY_SIGN = re.compile(r'"(content|parts|from)\\?"')
 CALL_SIGN = re.compile(
     r'"(tool_?[cC]alls?|tool_?[uU]se|function_?[cC]all|tool_call_metadata)"\s*:\s*(?:\[\s*)?\{'
     rf'|"{messages.RESPONSES_CALL.pattern}"|"HumanMessage"'
@@ -77,8 +79,8 @@ def read_traces(file: LogFile, head: str, opening: Opening) -> Corpus | Table | 
     last = _without_earlier_requests(runs)
     if len(last) < len(runs):
         opening.notes.append(
-            f"Left out {len(runs) - len(last):,} records of {file.name}, whose conversations "
-            "go on in later records."
+            f"Left out {len(runs) - len(last):,} of the records in {file.name}, whose "
+            "conversations go on in later ones."
         )
     return _corpus(last, file, options)
 
@@ -112,7 +114,8 @@ def _names_actions(value: Json, has_conversations: bool) -> bool:
     while isinstance(value, list) and value:
         value = value[0]
     names = []
-    for key, field in value.items() if isinstance(value, dict) else ():
+    fields = value | _plain_fields(value) if isinstance(value, dict) else {}
+    for key, field in fields.items():
         first = field[0] if isinstance(field, list) and field else field
         if isinstance(first, str | int) and not (has_conversations and key in DEFINITIONS):
             names.append(key)
