@@ -9,6 +9,7 @@ from actlang import Corpus, Embedding, InputError, evaluate
 from actlang.analysis import order, purity, shuffle
 from actlang.analysis.neighbours import stability
 from actlang.analysis.order import order_tests, pieces
+from actlang.analysis.refits import Refits
 from actlang.embedding.search import nearest_others
 
 NONE = "no structure in the order"
@@ -156,6 +157,20 @@ def test_refits_take_the_embeddings_settings(grouped):
     result = quick(small, embedding=pairs)
     assert result.halves[0].shape == pairs.vectors.shape
     assert set(result.rare) <= set(pairs.labels)
+
+
+@pytest.mark.parametrize("settings", [{}, {"context": "actions"}])
+def test_a_half_is_fitted_as_the_whole_was(grouped, settings):
+    embedding = actlang.fit(grouped, **settings)
+    again = Refits(embedding, grouped, lambda _: None).half_vectors(grouped)
+    assert again == pytest.approx(embedding.vectors, abs=1e-4)
+
+
+def test_the_losses_can_be_left_out(grouped):
+    found = quick(grouped, losses=False)
+    assert (found.structured, found.losses, len(found.stability)) == (True, {}, 60)
+    with pytest.raises(InputError, match="Suggestions need the losses"):
+        evaluate(grouped, losses=False)
 
 
 def test_command(cli, write):

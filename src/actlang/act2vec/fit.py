@@ -141,6 +141,17 @@ def fit(
     return embedding if align is None else aligned(embedding, align)
 
 
+def ordered_vectors(counts: Counts, dim: int) -> np.ndarray:
+    """Return the vectors that `fit` learns from ordered contexts, without the context vectors."""
+    _check_learnable(counts, dim)
+    solver, rounds = ordered.choose_solver(counts, "auto"), ordered.default_iterations(counts)
+    with thread_map(None) as run:
+        actions, _ = ordered.learn(counts, dim, solver, rounds, run, lambda _: None)
+    return Factors(actions, actions, counts.labels, 0, _common_direction(actions)).vectors_of(
+        actions
+    )
+
+
 def _learn_ordered(
     counts: Counts,
     dim: int,

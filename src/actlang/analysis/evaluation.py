@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
 from functools import partial
 
 import numpy as np
@@ -44,6 +44,7 @@ def evaluate(
     labels: Kinds | None = None,
     names: Names | None = None,
     resamples: int = 3,
+    losses: bool = True,
     suggest: bool = True,
     seed: int = 0,
 ) -> Evaluation:
@@ -56,10 +57,13 @@ def evaluate(
         labels: Known kinds of actions, for purity: a mapping, or a CSV file of action and kind.
         names: Titles for actions whose labels are ids: a mapping, or a CSV file.
         resamples: How many times to cut the episodes into two halves, for stability.
+        losses: Also measure the held-out losses, which takes two more fits.
         suggest: Also search for a dimension and a window, which takes several more fits.
     """
     corpus = as_corpus(corpus, names)
     check_int("resamples", resamples, 1, MOST_RESAMPLES)
+    if suggest and not losses:
+        raise InputError("Suggestions need the losses. Pass suggest=False with losses=False.")
     random = np.random.default_rng(check_seed(seed))
     embedding = fit(corpus, seed=seed) if embedding is None else embedding
     if not is_act2vec(embedding):
@@ -74,26 +78,27 @@ def evaluate(
     reach = WIDEST_WINDOW if suggest else VERDICT_DISTANCES
     order = tuple(order_tests(train, held, range(1, reach + 1), seed))
 
-    fits = 2 * resamples + 1 + (len(DIMS) if suggest else 0) + (0 if labels is None else 1)
-    with progress_bar("Evaluating", fits) as advance:
+    fits = 2 * resamples + (2 if losses else 0) + (len(DIMS) if suggest else 0)
+    with progress_bar("Evaluating", fits + (0 if labels is None else 1)) as advance:
         refits = Refits(embedding, held, advance)
-        model = refits.fit(train)
-        losses = refits.losses(model, refits.fit(train, shuffled=True))
-        dim = refits.best_dim(train, losses) if suggest and losses else None
-        shuffled_purity = None
+        held_out, dim, shuffled_purity = {}, None, None
+        if losses:
+            held_out = refits.losses(refits.fit(train), refits.fit(train, shuffled=True))
+        if suggest and held_out:
+            dim = refits.best_dim(train, held_out)
         if labels is not None and (control := refits.fit(sample, shuffled=True)) is not None:
             shuffled_purity = purity(control, labels)
         if corpus.large:  # Halves of a sample would make all but the frequent actions unstable.
-            halves = [refits.vectors(m) for m in _fit_on_disk(refits, corpus, resamples, seed)]
+            sides = itertools.product(range(resamples), (0, 1))
+            selections = (partial(_half_of_portion, [seed, cut], side) for cut, side in sides)
+            halves = [refits.half_vectors(corpus, select) for select in selections]
         else:
-            others = [half for cut in cuts for half in cut][1:]
-            halves = [refits.vectors(model)]
-            halves += [refits.vectors(refits.fit(units.select(half))) for half in others]
+            halves = [refits.half_vectors(units.select(half)) for cut in cuts for half in cut]
 
     rare, seen = rare_actions(corpus, embedding)
     return Evaluation(
         order=order,
-        losses=losses,
+        losses=held_out,
         stability=_stability(embedding, halves, rare, seen),
         rare=tuple(embedding.labels[row] for row in np.flatnonzero(rare)),
         actions=len(embedding),
@@ -110,15 +115,6 @@ def evaluate(
 def is_act2vec(embedding: Embedding) -> bool:
     """Whether `fit` made the embedding, so that it can be fitted again in the same way."""
     return embedding.settings.get("method") == "act2vec"
-
-
-def _fit_on_disk(
-    refits: Refits, corpus: Corpus, resamples: int, seed: int
-) -> Iterator[Embedding | None]:
-    """Fit both halves of each cut of a log that does not fit in memory."""
-    for cut in range(resamples):
-        for side in (0, 1):
-            yield refits.fit_half(corpus, partial(_half_of_portion, [seed, cut], side))
 
 
 def _half_of_portion(seed: list[int], side: int, portion: Corpus, number: int) -> Corpus:

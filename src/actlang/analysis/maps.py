@@ -15,7 +15,7 @@ from actlang.embedding import geometry
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import Neighbours, unit
 
-TSNE_ROWS = 3000
+TSNE_ROWS = 2000
 MOST_REGIONS = 10
 NAMING_MEMBERS = 2
 PALETTE = (
@@ -59,7 +59,7 @@ def by_importance(embedding: Embedding, seed: int) -> np.ndarray:
 def place(embedding: Embedding, rows: np.ndarray, seed: int) -> tuple[np.ndarray, str]:
     """Return (rows, 2) coordinates for a map, and a sentence that says how to read it.
 
-    t-SNE places the first 3,000 rows, and each later row is put beside its nearest among those.
+    t-SNE places the first 2,000 rows, and each later row is put beside its nearest among those.
     """
     if embedding.dim <= 2:
         padded = np.pad(embedding.vectors[rows], [(0, 0), (0, 2 - embedding.dim)])

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from actlang.act2vec.counting import Counting
 from actlang.act2vec.counts import SETTINGS
-from actlang.act2vec.fit import fit
+from actlang.act2vec.fit import fit, ordered_vectors
 from actlang.act2vec.scoring import loss
 from actlang.analysis.usage import tokens_for
 from actlang.corpus.corpus import Corpus
@@ -16,6 +17,7 @@ from actlang.corpus.edit import shuffle
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError
 
+Selection: TypeAlias = Callable[[Corpus, int], Corpus]
 DIMS = (2, 4, 8, 16, 32, 64, 128)
 ALWAYS_TRIED_DIM = 4
 """The search for a dimension goes past this one even if the gain has stopped growing."""
@@ -52,16 +54,23 @@ class Refits:
         finally:
             self._advance(1)
 
-    def fit_half(self, corpus: Corpus, select: Callable[[Corpus, int], Corpus]) -> Embedding | None:
-        """Fit the episodes that `select` takes from each portion of a log that stays on disk."""
+    def half_vectors(self, log: Corpus, select: Selection | None = None) -> np.ndarray:
+        """Learn only the vectors of some episodes, in the embedding's rows.
+
+        For a log that stays on disk, `select` takes those episodes from each of its portions.
+        """
         settings = self._embedding.settings
-        how = {name: settings[name] for name in (*SETTINGS, "min_count", "subsample", "seed")}
+        how = {name: settings[name] for name in (*SETTINGS, "subsample", "seed")}
+        counting = Counting(**how, min_count=max(settings["min_count"] // 2, 1), select=select)
+        dim = self._embedding.dim
         try:
-            counts = Counting(**how, select=select).count(corpus, progress=False)
+            counts = counting.count(log, progress=False)
+            if settings["context"] == "ordered":
+                return self.vectors(Embedding(counts.labels, ordered_vectors(counts, dim)))
             same = {name: settings[name] for name in ("context", "negatives", "l2", "seed")}
-            return fit(counts, dim=self._embedding.dim, progress=False, **same)
+            return self.vectors(fit(counts, dim=dim, progress=False, **same))
         except InputError:
-            return None
+            return self.vectors(None)
         finally:
             self._advance(1)
 

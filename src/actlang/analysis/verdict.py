@@ -192,6 +192,8 @@ class Evaluation:
         return sentences
 
     def _without_structure(self) -> list[str]:
+        if not self.losses:
+            return ["Do not rely on the vectors' neighbours."]
         if self._gain("real") > USEFUL_GAIN:
             return [
                 "The vectors learn only what episodes hold, so close actions need not be alike."

@@ -62,7 +62,8 @@ def test_counts_of_actions_and_transitions(case):
     for at, name in enumerate(page["names"]):
         for side, own in (("after", 0), ("before", 1)):
             true = {pair[1 - own]: n for pair, n in case.transitions.items() if pair[own] == name}
-            listed = {case.name(other): n for other, n in page["beside"][side][at]}
+            flat = page["beside"][side][at]
+            listed = dict(zip(case.steps(flat[::2]), flat[1::2], strict=True))
             assert listed.items() <= true.items()
             assert list(listed.values()) == sorted(true.values(), reverse=True)[: len(listed)]
             assert len(listed) >= min(len(true), 10)

@@ -10,9 +10,11 @@ from actlang.analysis.neighbours import Kinds, cosine_margins, nearest_among
 from actlang.analysis.profiles import Side
 from actlang.analysis.relations import RELATIONS, evidence
 from actlang.analysis.report.subject import (
+    MANY_ACTIONS,
     Part,
     Subject,
     colourings_part,
+    flat_rows,
     in_unit_square,
     regions_part,
     rounded,
@@ -21,10 +23,10 @@ from actlang.analysis.verdict import STABLE, Evaluation
 from actlang.corpus.corpus import Corpus
 
 NEIGHBOURS = 8
-CROWDED_NEIGHBOURS = 5
+NEIGHBOURS_OF_MANY = 5
+EXPLAINED_OF_MANY = 2000
+"""Where actions are many, only so many of the most frequent get evidence for their pairs."""
 RARE_NEIGHBOURS = 3
-CROWDED = 5000
-"""Past so many actions, fewer neighbours are listed, and only so many actions have evidence."""
 SHARED = 3
 CLOSEST_PAIRS = 50
 
@@ -73,7 +75,8 @@ def neighbours_part(
     """
     embedding, rows = subject.embedding, subject.rows
     metric = maps.metric_of(embedding)
-    k = NEIGHBOURS if len(rows) <= CROWDED else CROWDED_NEIGHBOURS
+    few = len(rows) <= MANY_ACTIONS
+    k = NEIGHBOURS if few else NEIGHBOURS_OF_MANY
     near, scores = nearest_among(embedding.vectors, rows, np.flatnonzero(~rare), k, metric)
     first, place = np.nonzero(near >= 0)
     second, score = near[first, place], scores[first, place]
@@ -87,7 +90,8 @@ def neighbours_part(
         pairs["high"] = rounded(np.minimum(score + margins, 1), 2)
         merit = score - margins  # So that a lucky cosine does not come first.
     if tokens is not None:
-        pairs |= _evidence(subject, tokens, first[first < CROWDED], positions[first < CROWDED])
+        frequent = first < (len(rows) if few else EXPLAINED_OF_MANY)
+        pairs |= _evidence(subject, tokens, first[frequent], positions[frequent])
     ranked = subject.may_have_order & ~rare[rows[first]] & np.isfinite(merit)
     return {
         "metric": metric,
@@ -114,9 +118,9 @@ def _rare_neighbours(
     subject: Subject, rare: np.ndarray, trusted_scores: np.ndarray, metric: str
 ) -> list[list[int]]:
     """For each action, the rare ones on the map that are closer than its last trusted neighbour."""
-    rows, vectors = subject.rows[:CROWDED], subject.embedding.vectors
+    rows, vectors = subject.rows[:MANY_ACTIONS], subject.embedding.vectors
     near, scores = nearest_among(vectors, rows, rows[rare[rows]], RARE_NEIGHBOURS, metric)
-    last = trusted_scores[:CROWDED, -1:]
+    last = trusted_scores[:MANY_ACTIONS, -1:]
     further = scores < last if metric == "cosine" else scores > last
     positions = subject.positions(subject.embedding.labels, np.where(further, -1, near))
     return [[other for other in row if other >= 0] for row in positions.tolist()]
@@ -130,12 +134,11 @@ def _evidence(subject: Subject, tokens: Corpus, first: np.ndarray, second: np.nd
         return {}
     found = evidence(tokens, np.maximum(codes[first], 0), np.maximum(codes[second], 0), SHARED)
 
-    def shared(side: Side) -> list[list[list[int]]]:
+    def shared(side: Side) -> list[list[int]]:
         """For each pair, each action that they share and its two percentages."""
         percentages = np.rint(100 * side.shares).astype(int)
-        triples = np.dstack([subject.positions(tokens.labels, side.codes), percentages]).tolist()
-        sizes = np.where(logged, np.count_nonzero(side.codes >= 0, axis=1), 0).tolist()
-        return [row[:size] for row, size in zip(triples, sizes, strict=True)]
+        triples = np.dstack([subject.positions(tokens.labels, side.codes), percentages])
+        return flat_rows(triples, np.where(logged, np.count_nonzero(side.codes >= 0, axis=1), 0))
 
     return {
         "relation": np.where(logged, found.relations, -1).tolist(),

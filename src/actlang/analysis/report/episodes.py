@@ -11,6 +11,7 @@ from actlang.analysis.episodes import episode_vectors, group_episodes
 from actlang.analysis.maps import Colouring
 from actlang.analysis.odd import unusual
 from actlang.analysis.report.subject import (
+    MANY_ACTIONS,
     Part,
     Subject,
     colourings_part,
@@ -20,7 +21,7 @@ from actlang.analysis.report.subject import (
 )
 from actlang.analysis.usage import at_hand
 from actlang.corpus.corpus import Corpus
-from actlang.corpus.edit import concatenate
+from actlang.corpus.edit import concatenate, renumber
 from actlang.embedding import geometry
 from actlang.errors import InputError
 from actlang.labels import label_text
@@ -28,8 +29,8 @@ from actlang.limits import PAGE_ALL_STEPS, PAGE_EPISODES, PAGE_STEPS
 from actlang.prediction.faults import Unusual
 
 MOST_ODD = 200
-JUDGED_EVENTS = 300_000
-"""Odd episodes are sought among random episodes with about so many events."""
+JUDGED_EVENTS, JUDGED_EVENTS_OF_MANY = 1_500_000, 100_000
+"""Odd episodes are sought among so many events, and among fewer if the actions are many."""
 GRID = 100
 """Episodes are one dot if they lie in the same cell of a grid with so many cells a side."""
 
@@ -109,9 +110,10 @@ class Episodes:
         """Return how many episodes were judged, and the oddest by their positions."""
         if not self._subject.may_have_order:
             return 0, {}
-        enough = np.searchsorted(np.cumsum(self._corpus.lengths[mixed]), JUDGED_EVENTS) + 1
+        events = JUDGED_EVENTS if len(self._log.labels) <= MANY_ACTIONS else JUDGED_EVENTS_OF_MANY
+        enough = np.searchsorted(np.cumsum(self._corpus.lengths[mixed]), events) + 1
         judged = np.sort(mixed[:enough])
-        found: list[Unusual] = unusual(self._corpus.select(judged), MOST_ODD)
+        found: list[Unusual] = unusual(renumber(self._corpus.select(judged)), MOST_ODD)
         if len(judged) < len(self._log):  # What a sample has never seen, the log may well have.
             found = [one for one in found if one.fault != "unknown"]
         return len(judged), {int(judged[one.episode]): one for one in found}
@@ -162,7 +164,7 @@ class Episodes:
         return {"note": note, "leftOut": " ".join(left_out)}
 
     def _map(self) -> Part:
-        subject, sample = self._subject, self._corpus.select(self._shown)
+        subject, sample = self._subject, renumber(self._corpus.select(self._shown))
         vectors = episode_vectors(sample, subject.embedding)
         points = in_unit_square(geometry.project(vectors, "pca", 2, subject.seed))
         cells = np.rint(points * GRID) @ [GRID + 1, 1]

@@ -16,7 +16,7 @@ from actlang.analysis.neighbours import Kinds
 from actlang.analysis.report import content
 from actlang.analysis.report.episodes import episodes_in_memory
 from actlang.analysis.report.privacy import Privacy
-from actlang.analysis.report.subject import Part, Subject
+from actlang.analysis.report.subject import MANY_ACTIONS, Part, Subject
 from actlang.analysis.verdict import Evaluation
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
@@ -42,8 +42,6 @@ SCRIPTS = (
     "main",
 )
 """The files in assets/scripts. They are joined in this order, and share one scope."""
-MANY_ACTIONS = 5000
-"""Past so many actions, fitting is most of the work, so the log is cut into halves only once."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -142,10 +140,13 @@ def _with_same_titles(
 
 def _evaluate(log: Corpus, embedding: Embedding, labels: Kinds | None, seed: int) -> Evaluation:
     """Evaluate the embedding if it can be fitted again, and otherwise just the log."""
-    resamples = 1 if len(embedding) > MANY_ACTIONS else 3
     if not is_act2vec(embedding):
-        return evaluate(log, resamples=1, suggest=False, seed=seed)
-    return evaluate(log, embedding, labels=labels, resamples=resamples, suggest=False, seed=seed)
+        return evaluate(log, resamples=1, losses=False, suggest=False, seed=seed)
+    few = len(embedding) <= MANY_ACTIONS
+    resamples = 3 if few else 1
+    return evaluate(
+        log, embedding, labels=labels, resamples=resamples, losses=few, suggest=False, seed=seed
+    )
 
 
 def _finish(subject: Subject, data: Part, path: PathLike | None) -> Report:

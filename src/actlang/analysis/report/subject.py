@@ -18,6 +18,8 @@ from actlang.limits import PAGE_ACTIONS
 
 Part: TypeAlias = dict[str, Any]
 """One part of the page's data, as JSON values."""
+MANY_ACTIONS = 5000
+"""Past so many actions a page does less for each, so that it takes little longer than a fit."""
 EDGE = -1
 """In place of an action's position: the start or the end of an episode."""
 
@@ -108,6 +110,16 @@ def in_unit_square(points: np.ndarray) -> np.ndarray:
     low, high = points.min(axis=0).astype(float), points.max(axis=0).astype(float)
     spans = np.where(high > low, high - low, 1)
     return 0.5 + [1, -1] * (points - (low + high) / 2) / spans
+
+
+def flat_rows(records: np.ndarray, sizes: np.ndarray) -> list[list[int]]:
+    """Keep the first `sizes` of each row of (rows, records, fields), with their fields end to end.
+
+    A list for each record would take several times as long to make and to write.
+    """
+    rows = records.reshape(len(records), -1).tolist()
+    ends = (sizes * records.shape[2]).tolist()
+    return [row[:end] for row, end in zip(rows, ends, strict=True)]
 
 
 def counted(number: int, noun: str) -> str:

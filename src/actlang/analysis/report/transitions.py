@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actlang.analysis.report.layers import lay_out
-from actlang.analysis.report.subject import EDGE, Part, Subject, counted
+from actlang.analysis.report.subject import EDGE, MANY_ACTIONS, Part, Subject, counted, flat_rows
 from actlang.corpus.corpus import Corpus
 
 FLOW_ACTIONS = 50
@@ -17,8 +17,7 @@ MORE_ARROWS = 8
 ARROW_SHARE = 0.02
 """Beside the main ways, so many transitions get arrows, if they are this common for an episode."""
 BESIDE = 10
-CROWDED_BESIDE = 5
-CROWDED = 5000
+BESIDE_OF_MANY = 5
 LINE_LETTERS, NAME_LINES = 26, 3
 LETTER_WIDTH, DETAIL_LETTER_WIDTH, LINE_HEIGHT, PADDING = 7.4, 6.2, 15, 10
 """These four are in pixels. The page narrows any text that turns out wider than its box."""
@@ -48,18 +47,18 @@ class Transitions(NamedTuple):
 def beside_part(subject: Subject, corpus: Corpus, transitions: Transitions) -> Part:
     """For each action named so far, its events and the commonest actions just before and after."""
     codes = subject.codes(corpus)
-    most = BESIDE if len(codes) <= CROWDED else CROWDED_BESIDE
+    most = BESIDE if len(codes) <= MANY_ACTIONS else BESIDE_OF_MANY
     most = FLOW_ACTIONS + 1 if has_flow(corpus) else most
 
-    def commonest(own: np.ndarray, other: np.ndarray) -> list[list[list[int]]]:
-        order = np.argsort(own, kind="stable")
+    def commonest(own: np.ndarray, other: np.ndarray) -> list[list[int]]:
+        order = np.flatnonzero(np.isin(own, codes, kind="table"))
+        order = order[np.argsort(own[order], kind="stable")]
         starts, stops = (np.searchsorted(own[order], codes, side) for side in ("left", "right"))
         sizes = np.minimum(stops - starts, most)
         kept = np.arange(most) < sizes[:, None]
-        cells = order[np.where(kept, starts[:, None] + np.arange(most), 0)]
+        cells = np.append(order, 0)[np.where(kept, starts[:, None] + np.arange(most), -1)]
         positions = subject.positions(corpus.labels, np.where(kept, other[cells], -1))
-        rows = np.dstack([positions, transitions.times[cells]]).tolist()
-        return [row[:size] for row, size in zip(rows, sizes.tolist(), strict=True)]
+        return flat_rows(np.dstack([positions, transitions.times[cells]]), sizes)
 
     return {
         "events": np.append(corpus.frequencies(), 0)[codes].tolist(),

@@ -38,6 +38,9 @@ function download(blob, name) {
   setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
 }
 
+// Cut a flat list into records of `size` values.
+const records = (values, size) => range(0, values.length / size).map((n) => values.slice(n * size, (n + 1) * size));
+
 // A Map from each key to the items that have it.
 function grouped(items, keyOf) {
   const groups = new Map();

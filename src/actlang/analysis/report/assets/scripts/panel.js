@@ -19,7 +19,7 @@ function overviewPanel() {
 
 // The actions just before or after one, each with its share of that action's events.
 function besideTable(action, side, edge) {
-  const rows = data.beside[side][action];
+  const rows = records(data.beside[side][action], 2);
   const events = data.beside.events[action];
   const columns = [
     actionColumn(`Just ${side} it`, ([other]) => other, edge),

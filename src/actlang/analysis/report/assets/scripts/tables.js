@@ -110,7 +110,7 @@ function pairColumns() {
     return name && Object.assign(make("span", "tag", name), { title: meaning });
   };
   const shared = (triples, edge) => (p) =>
-    (triples[p] ?? []).map(([other, a, b]) => `${other === EDGE ? edge : nameOf(other)} (${a}%, ${b}%)`).join(", ");
+    records(triples[p] ?? [], 3).map(([other, a, b]) => `${other === EDGE ? edge : nameOf(other)} (${a}%, ${b}%)`).join(", ");
   return [
     ...columns,
     { ...shortColumn("Relation", (p) => relationOf(p).name), show: tag },
