@@ -77,7 +77,7 @@ class Evaluation:
         shuffled = "easier to predict as they are than with their steps shuffled"
         if self.structured:
             better = self._strongest_test.better
-            text = f"There is structure in the order. {better:.0%} of episodes are {shuffled}."
+            text = f"There is structure in the order. {percent(better)} of episodes are {shuffled}."
         else:
             hedge = ""
             if self.small:
@@ -214,6 +214,11 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         return html_table("Evaluation", self.rows().items())
+
+
+def percent(share: float) -> str:
+    """Spell a share in whole percent, in which only all is 100%."""
+    return f"{min(share, 0.99):.0%}" if share < 1 else "100%"
 
 
 def _purity_figures(real: Purity, shuffled: Purity | None) -> str:

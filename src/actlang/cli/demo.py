@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -35,13 +35,10 @@ def demo(
     embedding = actlang.fit(corpus, seed=seed)
     embedding.save(model)
     similar = {a: embedding.similar(a, 2) for a in ("pay by card", "type query", "open chat")}
-    result: dict[str, Any] = {
-        "generated": True,
-        "log": actlang.summarize(corpus),
-        "similar": similar,
-    }
+    summary = actlang.summarize(corpus)
+    result: dict[str, object] = {"generated": True, "log": summary, "similar": similar}
     say("This log is generated: visits to a made-up shop. actlang sees only the order of actions.")
-    say(*summary_lines(result["log"]))
+    say(*summary_lines(summary))
     likes = {
         a: ", ".join(f"{b} ({cosine:.2f})" for b, cosine in near) for a, near in similar.items()
     }
@@ -56,11 +53,12 @@ def demo(
         say(f"Training an agent with 512 actions in a maze, for {steps:,} steps.")
         agent = rl.train(MAZE, steps=steps, seed=seed)
         agent.save(folder / "maze.actlang")
-        result["return"] = draw_path(agent, folder / "maze.png")
-        say(f"Its return is {result['return']:.2f}; the best known is 0.93. See {folder}/maze.png")
+        result["return"] = earned = draw_path(agent, folder / "maze.png")
+        say(f"Its return is {earned:.2f}; the best known is 0.93. See {folder}/maze.png")
 
-    if evaluation := actlang.report(corpus, embedding, page, seed=seed).evaluation:
-        result["verdict"] = evaluation.verdict
-        say(evaluation.verdict)
+    report = actlang.report(corpus, embedding, page, seed=seed)
+    assert report.evaluation is not None
+    result |= {"verdict": report.evaluation.verdict, "findings": report.findings}
+    say(*(f"{topic}: {text}" for topic, text in report.findings.items()))
     lines = [f"Open the report: {page}", f'Or try: actlang similar {model} "read reviews"']
     emit(result | {"model": str(model), "report": str(page)}, lines, as_json)

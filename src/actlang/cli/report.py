@@ -9,6 +9,7 @@ import actlang
 from actlang.cli.options import Json, Log, Seed, is_saved, reads_log
 from actlang.cli.output import emit, summary_lines
 from actlang.display import headed
+from actlang.errors import InputError
 from actlang.outputs import check_output
 
 ModelOption = Annotated[
@@ -58,6 +59,8 @@ def report(
 
     check_output(output, "report", [*log.files(), *filter(None, [model, labels])])
     if model is None and len(log.sources) == 1 and is_saved(Path(log.sources[0])):
+        if log.has_options():
+            raise InputError("Options for reading need a log. Give it, and the model with --model.")
         model, corpus = Path(log.sources[0]), None
     else:
         corpus = log.read()

@@ -40,6 +40,7 @@ def test_many_valued_and_personal_columns_go_in_only_when_named(log, cli, tmp_pa
         email=lambda n: address(n % 15),
         **{"full name": lambda n: PEOPLE[n % 12]},
         contact=lambda n: f"boss{n % 3}@example.org",
+        owner=lambda n: PEOPLE[n % 3],
         phone=lambda n: 5550100 + n,
         remark=lambda n: f"secret {n % 14}",
         amount=lambda n: n * 1.5,
@@ -54,7 +55,7 @@ def test_many_valued_and_personal_columns_go_in_only_when_named(log, cli, tmp_pa
     named = ["--with-column", "contact", "--with-column", "Remark"]
     result = json.loads(cli("report", path, "-o", page, *named, "--json"))
     assert set(result["columns"]) == {"contact", "remark", "plan", "amount"}
-    assert set(result["withheld"]) == {"email", "full name", "phone"}
+    assert set(result["withheld"]) == {"email", "full name", "owner", "phone"}
     assert "boss1@example.org" in page.read_text() and "secret 1" in page.read_text()
     assert address(1) not in page.read_text()
     assert "Did you mean" in cli("report", path, "-o", page, "--with-column", "emial", fails=True)

@@ -92,6 +92,7 @@ def test_command_takes_a_log_or_a_model_and_spares_both(cli, write, tmp_path):
     cli("fit", log, "-o", model)
     cli("report", model, "-o", page)
     assert "vectors without their log" in page.read_text()
+    assert "need a log" in cli("report", model, "-o", page, "--collapse", fails=True)
     for source in (log, model):
         assert "also an input" in cli("report", source, "-o", source, fails=True)
     other = write("notes.html", "<p>Mine</p>")

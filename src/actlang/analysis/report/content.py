@@ -84,7 +84,7 @@ def of_log(
     found += findings.about_duplicates(doubles)
     found += itertools.islice(findings.about_groups(comparisons), TOLD_COMPARISONS)
     for label, comparison in outcomes.items():
-        if label == outcome or comparison.clear:
+        if label == outcome or groups.is_telling(comparison):
             found.append(findings.about_outcome(label, subject.key(label), comparison))
             break
     if episodes.odd:

@@ -10,7 +10,7 @@ from actlang.analysis.duplicates import Duplicate
 from actlang.analysis.report.groups import is_outcome, largest_difference
 from actlang.analysis.report.subject import counted
 from actlang.analysis.routines import Routines
-from actlang.analysis.verdict import Evaluation
+from actlang.analysis.verdict import Evaluation, percent
 from actlang.labels import Label, label_text
 from actlang.prediction.faults import Unusual
 
@@ -38,14 +38,14 @@ def about_routines(found: Routines) -> Iterator[Finding]:
     if paths and paths[0].share >= TELLING_SHARE:
         top, steps = paths[0], len(paths[0].actions)
         text = (
-            f"{_percent(top.share)} of episodes ({top.episodes:,} of {found.episodes:,}) take the "
+            f"{percent(top.share)} of episodes ({top.episodes:,} of {found.episodes:,}) take the "
             f"same path of {counted(steps, 'step')}."
         )
         if found.distinct_paths > PATHS_SUMMED <= len(paths):
             covered = sum(path.share for path in paths[:PATHS_SUMMED])
             text += (
                 f" The {PATHS_SUMMED} commonest of {found.distinct_paths:,} paths cover "
-                f"{_percent(covered)}."
+                f"{percent(covered)}."
             )
         yield Finding("Commonest path", text, "See the paths", {"at": "paths"}, top.actions)
     elif found.episodes > 1:
@@ -63,7 +63,7 @@ def about_routines(found: Routines) -> Iterator[Finding]:
     told = paths[0].actions if paths and paths[0].share >= TELLING_SHARE else ()
     fresh = [one for one in found.sequences if not _holds(told, one.actions)]
     if fresh and fresh[0].share >= TELLING_SHARE:
-        text = f"{_percent(fresh[0].share)} of episodes hold this run of actions."
+        text = f"{percent(fresh[0].share)} of episodes hold this run of actions."
         yield Finding("Routine", text, "See the sequences", {"at": "sequences"}, fresh[0].actions)
 
 
@@ -78,6 +78,8 @@ def about_groups(comparisons: list[Comparison]) -> Iterator[Finding]:
             continue
         else:
             told.add(difference.action)
+            if len(one.sizes) == 2 and difference.inside < difference.outside:
+                difference = _other_way_round(difference)
             other = f"those with {one.by} {difference.other}" if len(one.sizes) == 2 else "the rest"
             text = _in_words(one, difference, f"episodes with {one.by} {difference.group}", other)
         yield Finding(f"By {one.by}", text, "See the comparison", {"by": one.by, "at": "groups"})
@@ -140,7 +142,7 @@ def _in_words(comparison: Comparison, difference: Difference, group: str, other:
     _, _, inside, outside, _ = difference.cells()
     forms = {
         "use": "{action} occurs in {inside} of {group}, against {outside} of {other}.",
-        "share": "{action} is {inside} of the steps in {group}, against {outside} in {other}.",
+        "share": "{action} makes up {inside} of steps in {group}, against {outside} in {other}.",
         "length": "On average there are {inside} steps in {group}, against {outside} in {other}.",
     }
     text = forms[difference.measure].format(
@@ -151,10 +153,11 @@ def _in_words(comparison: Comparison, difference: Difference, group: str, other:
     return text
 
 
+def _other_way_round(one: Difference) -> Difference:
+    return Difference(
+        one.other, one.group, one.measure, one.action, one.outside, one.inside, -one.high, -one.low
+    )
+
+
 def _holds(path: Sequence[Label], run: Sequence[Label]) -> bool:
     return any(tuple(path[at : at + len(run)]) == tuple(run) for at in range(len(path)))
-
-
-def _percent(share: float) -> str:
-    """Spell a share, so that only all of them is 100%."""
-    return f"{min(share, 0.99) if share < 1 else share:.0%}"

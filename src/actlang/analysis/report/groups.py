@@ -22,6 +22,8 @@ MOST_DIFFERENCES = 5000
 OUTCOME_DIFFERENCES = 500
 OUTCOME_EVENTS = 20_000_000
 """Outcomes are compared, one after another, until so many events have been read."""
+IN_DOUBT = 0.15
+"""An outcome is in doubt if at least this share of episodes reaches it, and as many do not."""
 OUTCOME_HEADING = re.compile(
     r"reward|result|outcome|success|convert|score|return|(?<![a-z])w[io]n(?![a-z])", re.IGNORECASE
 )
@@ -74,6 +76,12 @@ def by_outcome(
                 if label not in found:
                     found[label] = compare(corpus, reaches=label, n=OUTCOME_DIFFERENCES)
     return found
+
+
+def is_telling(outcome: Comparison) -> bool:
+    """Whether an outcome is worth a finding unasked: it is in doubt, and something leads to it."""
+    sizes = outcome.sizes.values()
+    return outcome.clear > 0 and min(sizes) >= IN_DOUBT * sum(sizes)
 
 
 def comparison_part(comparison: Comparison, key: str, title: str) -> Part:

@@ -29,6 +29,11 @@ PERSONAL_HEADING = re.compile(
        |employee|person|player|student|member) [ _.-]? name""",
     re.IGNORECASE | re.VERBOSE,
 )
+ROLE_HEADING = re.compile(
+    r"user|customer|client|patient|player|owner|agent|assignee|author|manager|resource|responsible",
+    re.IGNORECASE,
+)
+"""A column with such a heading is personal if its values look like names."""
 NAME_OF_A_PERSON = re.compile(r"[^\W\d_]{2,}(,? [^\W\d_][^\d_]*)(#\d+)?")
 """Words without digits, as in "Ada Lovelace". An id that a program made has digits."""
 JSON_TEXT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
@@ -100,7 +105,8 @@ class Privacy:
             self.attributes[name] = groups
 
     def _reason_against(self, name: str, groups: Colouring) -> str | None:
-        if PERSONAL_HEADING.search(name) or any(map(PERSONAL_VALUE.search, groups.names)):
+        of_people = ROLE_HEADING.search(name) and _mostly_names(groups.names)
+        if of_people or _looks_personal([name], groups.names):
             return "looks personal"
         if POOLED in groups.names or len(groups.names) > max(2, len(groups.codes) / SMALLEST_GROUP):
             return "many values"
@@ -113,12 +119,7 @@ class Privacy:
             self._allow(map(str, ids))
             return
         texts = list(map(str, ids[:IDS_INSPECTED]))
-        names = sum(1 for text in texts if NAME_OF_A_PERSON.fullmatch(text))
-        self.hides_ids = (
-            any(map(PERSONAL_HEADING.search, columns))
-            or any(map(PERSONAL_VALUE.search, texts))
-            or names > len(texts) / 2
-        )
+        self.hides_ids = _looks_personal(columns, texts) or _mostly_names(texts)
         if self.hides_ids:
             self.left_out[" + ".join(columns)] = "looks personal, so episodes are numbered"
 
@@ -130,6 +131,14 @@ def column_rows(included: Iterable[str], left_out: Mapping[str, str]) -> dict[st
         listed = ", ".join(f"{name} ({reason})" for name, reason in left_out.items())
         rows["Withheld"] = f"{listed}. To put one in, name it with --with-column."
     return rows
+
+
+def _looks_personal(headings: Iterable[str], values: Iterable[str]) -> bool:
+    return any(map(PERSONAL_HEADING.search, headings)) or any(map(PERSONAL_VALUE.search, values))
+
+
+def _mostly_names(values: Sequence[str]) -> bool:
+    return len(list(filter(NAME_OF_A_PERSON.fullmatch, values))) > len(values) / 2
 
 
 def _find_columns(named: Sequence[str], known: list[str]) -> set[str]:
