@@ -147,9 +147,8 @@ def ordered_vectors(counts: Counts, dim: int) -> np.ndarray:
     solver, rounds = ordered.choose_solver(counts, "auto"), ordered.default_iterations(counts)
     with thread_map(None) as run:
         actions, _ = ordered.learn(counts, dim, solver, rounds, run, lambda _: None)
-    return Factors(actions, actions, counts.labels, 0, _common_direction(actions)).vectors_of(
-        actions
-    )
+    factors = Factors(actions, actions, counts.labels, 0, _common_direction(actions))
+    return factors.vectors_of(actions)
 
 
 def _learn_ordered(

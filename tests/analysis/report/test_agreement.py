@@ -110,7 +110,9 @@ def test_episodes_paths_and_odd_ones(case):
         assert told.groups() == (str(commonest[0]), str(len(listed)))
 
     odd = [(episodes["ids"][one["episode"]], one["step"], one["reason"]) for one in episodes["odd"]]
-    expected = analysis.unusual(case.log, 200) if page["structured"] else []
+    expected = (
+        analysis.unusual(case.log, max(len(case.log) // 20, 10)) if page["structured"] else []
+    )
     assert odd == [(one.id, one.step, one.reason) for one in expected]
     assert ("Odd episodes" in case.report.findings) == bool(odd)
 

@@ -28,7 +28,8 @@ from actlang.labels import label_text
 from actlang.limits import PAGE_ALL_STEPS, PAGE_EPISODES, PAGE_STEPS
 from actlang.prediction.faults import Unusual
 
-MOST_ODD = 200
+ODD_SHARE, FEWEST_ODD, MOST_ODD = 0.05, 10, 200
+"""At most this share of the episodes is marked as odd, within these bounds."""
 JUDGED_EVENTS, JUDGED_EVENTS_OF_MANY = 1_500_000, 100_000
 """Odd episodes are sought among so many events, and among fewer if the actions are many."""
 GRID = 100
@@ -65,9 +66,10 @@ class Episodes:
         self._log = log
         self._corpus = corpus
         mixed = np.random.default_rng(subject.seed).permutation(len(corpus))
+        self._most_odd = int(np.clip(ODD_SHARE * len(corpus), FEWEST_ODD, MOST_ODD))
         self._judged, self.odd = self._find_odd(mixed)
         """The oddest episodes, by their positions in the corpus."""
-        self.has_all_odd = self._judged == len(log) and len(self.odd) < MOST_ODD
+        self.has_all_odd = self._judged == len(log) and len(self.odd) < self._most_odd
         self._paths: list[tuple[np.ndarray, int, int]] = []
         """The distinct paths: the codes that are kept, how many come before them, and all."""
         path_of = self._choose([*needed, *self.odd], mixed.tolist())
@@ -113,7 +115,7 @@ class Episodes:
         events = JUDGED_EVENTS if len(self._log.labels) <= MANY_ACTIONS else JUDGED_EVENTS_OF_MANY
         enough = np.searchsorted(np.cumsum(self._corpus.lengths[mixed]), events) + 1
         judged = np.sort(mixed[:enough])
-        found: list[Unusual] = unusual(renumber(self._corpus.select(judged)), MOST_ODD)
+        found: list[Unusual] = unusual(renumber(self._corpus.select(judged)), self._most_odd)
         if len(judged) < len(self._log):  # What a sample has never seen, the log may well have.
             found = [one for one in found if one.fault != "unknown"]
         return len(judged), {int(judged[one.episode]): one for one in found}
@@ -138,8 +140,8 @@ class Episodes:
 
     def _odd_note(self) -> str:
         note = "Each episode is judged by what the others do, and the oddest come first."
-        if len(self.odd) == MOST_ODD:
-            note += f" These are the first {MOST_ODD}."
+        if len(self.odd) == self._most_odd:
+            note += f" These are the first {self._most_odd}; actlang unusual lists more."
         if self._judged < len(self._log):
             note += (
                 f" Only {self._judged:,} random episodes were judged here; "

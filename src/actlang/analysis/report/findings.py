@@ -114,7 +114,7 @@ def about_odd(found: Sequence[Unusual], name: str, complete: bool) -> Finding:
     """The oddest episode, which the page calls `name`. If `complete`, no other is odd."""
     text = f"The oddest is episode {name}: {found[0].reason}."
     if len(found) > 1:
-        text += f" {'In all,' if complete else 'At least'} {len(found):,} break the usual pattern."
+        text += f" In all, {len(found):,} are odd." if complete else f" {len(found):,} are listed."
     return Finding("Odd episodes", text, "See them", {"at": "odd"})
 
 
