@@ -82,12 +82,12 @@ def fastest_mode(corpus, dim):
     return min(modes, key=lambda mode: run_gensim(part, *mode, vector_size=dim, epochs=1)[0])
 
 
-def run_actlang(corpus, dim, context, repeats):
-    """In a process of its own: the median seconds of some fits, and the peak memory in MiB."""
+def run_actlang(corpus, dim, context):
+    """In a process of its own: the median seconds of three fits, and the peak memory in MiB."""
     for solver in ("dense", "sparse"):  # Load the compiled loops.
         actlang.fit(actlang.Corpus.from_episodes([range(20)] * 2**15), solver=solver)
     seconds = []
-    for _ in range(repeats):
+    for _ in range(3):
         embedding = None
         started = time.perf_counter()
         embedding = actlang.fit(corpus, dim=dim, context=context, seed=SEED)
@@ -117,9 +117,9 @@ def compare(name, corpus, kinds, dim, settings, epochs):
         loss, share = actlang.loss(embedding, test), purity(embedding, train, kinds)
         print(f"| {name} | {who} | {seconds:.2f} s | {loss:.4f} | {share:.3f} |", flush=True)
 
-    for context, repeats in ((None, 3), ("actions", 1)):
+    for context in (None, "actions"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            job = process.submit(run_actlang, train, dim, context, repeats)
+            job = process.submit(run_actlang, train, dim, context)
             seconds, peak, embedding = job.result()
         how = "{context}, {solver}".format(**embedding.settings)
         show(f"actlang, {how}, {peak:.0f} MiB", seconds, embedding)
