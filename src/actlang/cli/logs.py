@@ -53,10 +53,9 @@ def count(
     saved = log.take_counts()
     check_output(output, "counts", log.files())
     target = as_path(output)
-    is_discarded = target.exists() and target.stat().st_size > 0 and not replace
-    is_discarded = is_discarded and not any(map(target.samefile, saved))
+    has_counts = target.exists() and target.stat().st_size > 0
     counts, summary = _add_log(_earlier(saved, how, log), log, how, as_json)
-    if is_discarded:
+    if has_counts and not replace and not any(map(target.samefile, saved)):
         _check_nothing_is_lost(output, counts)
     counts.save(output)
     result = {

@@ -9,6 +9,7 @@ from actlang import InputError, read
 
 EPISODES = [["open", "pay"], ["quit"]]
 ROWS = [{"session": n, "action": a} for n, episode in enumerate(EPISODES) for a in episode]
+TIMED = [{"session": r["session"], "type": r["action"], "ts": at} for at, r in enumerate(ROWS)]
 
 
 def lines(values):
@@ -24,6 +25,8 @@ def listed(key):
     [
         "\ufeff" + lines(ROWS),
         json.dumps({"version": 2, "data": {"rows": ROWS}}, indent=2),
+        json.dumps({"page": 1, "timestamp": 9, "events": TIMED[::-1][1:] + TIMED[2:]}),
+        lines({"url": "/", "events": events} for events in listed("type")),
         lines([{"batch": ROWS[:1]}, {"batch": ROWS[1:]}]),
         lines({"id": 1, "steps": events} for events in listed("action")),
         lines({"events": events[::-1], "tags": [{"a": 1}]} for events in listed("type")),

@@ -24,9 +24,13 @@ def record(tmp_path, monkeypatch):
             steps.append((action, *env.step(action)[:4]))
         actions, seen, rewards, terminations, truncations = map(list, zip(*steps, strict=True))
         return minari.data_collector.EpisodeBuffer(
-            observations=[first, *seen], actions=actions, rewards=rewards,
-            terminations=terminations, truncations=truncations, infos={},
-        )  # fmt: skip
+            observations=[first, *seen],
+            actions=actions,
+            rewards=rewards,
+            terminations=terminations,
+            truncations=truncations,
+            infos={},
+        )
 
     def record(name, data_format="hdf5"):
         env = gymnasium.make(name, max_episode_steps=9)

@@ -112,6 +112,8 @@ def test_rival_conversations_must_be_chosen_between(write):
 def test_a_table_with_a_role_column_is_no_trace(write):
     rows = [{"session": 1, "role": "user", "content": "hi", "action": a} for a in "ab"]
     assert list(read(write("log.json", json.dumps(rows)))) == [["a", "b"]]
+    rows = [row | {"role": "assistant", "type": "tool_call"} for row in rows]
+    assert list(read(write("log.json", json.dumps(rows)))) == [["a", "b"]]
 
 
 def lines(*values):
@@ -154,6 +156,8 @@ def test_definitions_of_tools_are_never_calls(write):
     log = write("log.json", json.dumps({"tools": ["find", "read"], "messages": [USER]}))
     with pytest.raises(InputError, match="empty"):
         read(log)
+    with pytest.raises(InputError, match="may define tools"):
+        read(write("log.json", json.dumps({"tools": [{"name": "find"}], "question": "Hi?"})))
 
 
 def test_messages_may_be_stored_as_text(write):

@@ -15,28 +15,34 @@ from typing import IO, TypeAlias
 
 from actlang.corpus.formats import paths
 from actlang.corpus.formats.opening import LogFile, Opening
-from actlang.corpus.formats.recognise import HEAD_BYTES, NotALog, is_minari, recognise
+from actlang.corpus.formats.recognise import (
+    BINARY_STARTS,
+    HEAD_BYTES,
+    NotALog,
+    is_minari,
+    recognise,
+)
 from actlang.corpus.schema.sources import reading
 from actlang.errors import InputError
 from actlang.files import PathLike, as_path
 from actlang.limits import MAX_UNPACKED_GROWTH, SMALL_UNPACKED_BYTES
 
 FileSource: TypeAlias = "PathLike | IO[bytes] | IO[str]"
+Seen: TypeAlias = dict[tuple[int, int], str]
+"""The first name under which each file was met, by its device and inode."""
 BLOCK_BYTES = 2**20
 DOCUMENT = re.compile(
     r"(?i)(readme|licen[cs]e|notes?|changelog)(\.(txt|md|rst))?|namespace_metadata\.json"
 )
 COPY_ENDINGS = re.compile(rf"(?i)[^/]*\.zip/|({paths.COPY_ENDING})+$")
 COPY_MARK = re.compile(r"(?i)( ?\(\d+\)|[ _-]+copy)(?=\.[^/]*$)")
-NOT_STREAMS = (b"PAR1", b"PK\x03\x04", b"MPQ\x1b")
-"""How the files begin that cannot be read as a stream, and so are unpacked first."""
 
 
 def list_files(sources: Iterable[FileSource], opening: Opening) -> list[LogFile]:
     """Return the files to read, each once and in order, with archives unpacked."""
     sources = list(sources)
     files: list[LogFile] = []
-    seen: set[tuple[int, int]] = set()
+    seen: Seen = {}
     for source in sources:
         if source == paths.STANDARD_INPUT:
             files += _stream(sys.stdin.buffer, "standard input", opening)
@@ -59,12 +65,10 @@ def _stream(stream: IO[bytes] | IO[str], name: str, opening: Opening) -> list[Lo
     with reading(name), copy.open("wb") as out:
         while block := stream.read(BLOCK_BYTES):
             out.write(block if isinstance(block, bytes) else block.encode(opening.options.encoding))
-    return _file(name, copy, set(), opening, usual_ending=".txt")
+    return _file(name, copy, {}, opening, usual_ending=".txt")
 
 
-def _among(
-    found: Iterable[tuple[str, Path]], seen: set[tuple[int, int]], opening: Opening
-) -> list[LogFile]:
+def _among(found: Iterable[tuple[str, Path]], seen: Seen, opening: Opening) -> list[LogFile]:
     """Return the logs among the files of a folder, pattern or archive."""
     found = list(found)
     # The metadata of a Minari data set stands for all the files in its folder.
@@ -88,7 +92,7 @@ def _among(
 def _file(
     name: str,
     path: Path,
-    seen: set[tuple[int, int]],
+    seen: Seen,
     opening: Opening,
     *,
     is_named: bool = True,
@@ -100,9 +104,11 @@ def _file(
         if not stat.S_ISREG(status.st_mode):
             with path.open("rb") as pipe:
                 return _stream(pipe, name, opening)
-        if (status.st_dev, status.st_ino) in seen:
+        if (identity := (status.st_dev, status.st_ino)) in seen:
+            if seen[identity] != name:
+                opening.left_out[name] = f"the same file as {seen[identity]}"
             return []
-        seen.add((status.st_dev, status.st_ino))
+        seen[identity] = name
         try:
             stored = path.absolute()
             path, is_gzip, head = _readable(stored, opening)
@@ -138,7 +144,7 @@ def _readable(path: Path, opening: Opening) -> tuple[Path, bool, bytes]:
         if paths.compression_of(head):
             raise InputError("It is compressed twice. Unpack it once.")
         # DuckDB reads Zstandard too, but does not notice when such a file is cut short.
-        if compression == "gzip" and not head.startswith(NOT_STREAMS):
+        if compression == "gzip" and not head.startswith(BINARY_STARTS):
             return path, True, head
         copy = opening.scratch_path()
         with copy.open("wb") as out:
@@ -169,7 +175,7 @@ def _members(name: str, path: Path, opening: Opening) -> list[LogFile]:
             raise InputError("The archive has two files of one name. Unpack it.")
         archive.extractall(folder)  # It keeps every member inside the folder.
     members = [(f"{name}/{one.relative_to(folder)}", one) for one in paths.expand(folder)]
-    return _among(members, set(), opening)
+    return _among(members, {}, opening)
 
 
 def _without_stray_text(files: list[LogFile], opening: Opening) -> list[LogFile]:
@@ -188,8 +194,9 @@ def _without_copies(files: list[LogFile], opening: Opening) -> list[LogFile]:
     for file in files:
         unpacked = COPY_ENDINGS.sub("", file.name)
         # Without a "run.csv", files such as "run (2).csv" are numbered runs, which may be alike.
-        original = COPY_MARK.sub("", unpacked)
-        alike[original if original in names else unpacked].append(file)
+        originals = COPY_MARK.sub("", unpacked), file.name.replace(".zip/", "/")
+        present = [name for name in originals if name in names and name != file.name]
+        alike[present[0] if present else unpacked].append(file)
     copies: dict[str, str] = {}
     for group in alike.values():
         kept, *others = sorted(group, key=lambda file: len(file.name))

@@ -22,6 +22,8 @@ SPEAKERS = (*CALLERS, *RESULTS, *OTHERS)
 BODIES = ("content", "parts", "tool_calls", "toolCalls", "function_call")
 WRAPPERS = ("message", "content", "payload", "item")
 """Fields in which a log line, a completion's choice or Gemini's candidate holds its message."""
+DEFINITIONS = ("tools", "functions")
+"""Fields that list the tools on offer."""
 RESPONSES_CALL = re.compile(
     "(function|custom_tool|mcp|web_search|file_search|computer|code_interpreter|image_generation"
     "|local_shell|shell|apply_patch|tool_search)_call"
@@ -46,9 +48,11 @@ class Call(NamedTuple):
     """Empty if the log gives none."""
 
 
-def unknown_shape(what: str) -> InputError:
-    """Return the error for tool calls that cannot be read without guessing."""
-    return InputError(f"It has tool calls of an unknown shape: {what}. {KNOWN_SHAPES}")
+class UnknownShape(InputError):
+    """A log has tool calls that cannot be read without guessing."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"It has tool calls of an unknown shape: {what}. {KNOWN_SHAPES}")
 
 
 def speaker(message: Message) -> str:
@@ -71,9 +75,9 @@ def message_of(item: Json) -> Message | None:
     for found in (item, *map(item.get, WRAPPERS)):
         if isinstance(found, dict):
             has_body = any(key in found for key in BODIES) or {"from", "value"} <= found.keys()
-            if (has_body and speaker(found) in SPEAKERS) or RESPONSES_CALL.fullmatch(
-                str(found.get("type"))
-            ):
+            # Gemini's role is optional.
+            speaks = (has_body and speaker(found) in SPEAKERS) or found.keys() == {"parts"}
+            if speaks or RESPONSES_CALL.fullmatch(str(found.get("type"))):
                 return found
     return None
 
@@ -138,14 +142,14 @@ def _call_blocks(block: Json, message: Message) -> Iterator[Json]:
     elif block.get("executableCode") or block.get("executable_code"):  # Gemini's own tool
         yield {"name": "code_execution"}
     elif "tool" in kind and not NOT_A_CALL.search(kind) and block is not message:
-        raise unknown_shape(f"a part of a message has the type {kind!r}")
+        raise UnknownShape(f"a part of a message has the type {kind!r}")
 
 
 def _refuse_text(blocks: list[Json]) -> list[Json]:
     for block in blocks:
         text = block.get("text") if isinstance(block, dict) else block
         if isinstance(text, str) and (tag := TAGGED_CALL.search(text)):
-            raise unknown_shape(f"they are written into the text, after {tag[0]!r}")
+            raise UnknownShape(f"they are written into the text, after {tag[0]!r}")
     return []
 
 
@@ -168,4 +172,4 @@ def _call(raw: Json) -> Call:
         kind = str(raw.get("type"))
         if kind.endswith("_call") and not re.search("function|tool_call|mcp", kind):
             return Call(kind.removesuffix("_call"), call_id)  # One of the vendor's own tools
-    raise unknown_shape(f"no name is found in {json.dumps(raw):.80}")
+    raise UnknownShape(f"no name is found in {json.dumps(raw):.80}")

@@ -14,6 +14,9 @@ from actlang.corpus.schema.columns import Options
 from actlang.errors import InputError
 
 HEAD_BYTES = 4096
+PARQUET, ZIP, REPLAY = b"PAR1", b"PK\x03\x04", b"MPQ\x1b"
+BINARY_STARTS = (PARQUET, ZIP, REPLAY)
+"""These formats cannot be read as a stream."""
 JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{"])')
 XES_START = re.compile(r"\s*<.*<(\w+:)?log[\s>]|\s*<(\w+:)?log[\s>]", re.DOTALL)
 KNOWN = "CSV, JSON, Parquet, xlsx, XES, plain text and StarCraft II replays"
@@ -27,18 +30,20 @@ def recognise(path: Path, name: str, head: bytes, options: Options) -> tuple[str
     """Return a file's format, and whether that is a guess. `head` is how its contents start."""
     stated = FORMATS[options.format.lower()] if options.format else None
     by_name = FORMATS.get(ending(name))
-    if head.startswith(b"PK\x03\x04") and stated in (None, "zip", "xlsx"):
+    if head.startswith(ZIP):  # A stated format then applies to the files inside.
         return _kind_of_zip(path), False
-    if stated not in (None, "zip"):
-        return "zip" if head.startswith(b"PK\x03\x04") else str(stated), False
-    if head.startswith(b"PAR1"):
+    if stated is not None and stated != "zip":
+        return stated, False
+    if head.startswith(PARQUET):
         return "parquet", False
-    if head.startswith(b"MPQ\x1b"):
+    if head.startswith(REPLAY):
         return "sc2replay", False
     if is_minari(path):
         return "minari", False
-    if by_name not in (None, "text"):
-        return str(by_name), False
+    if by_name == "csv" and head.startswith(b'{"'):
+        return "json", False
+    if by_name is not None and by_name != "text":
+        return by_name, False
 
     encoding = "utf-8-sig" if is_utf8(options.encoding) else options.encoding
     start = head.decode(encoding, errors="replace")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from actlang.corpus.formats.csv import open_csv
-from actlang.corpus.formats.messages import Json, unknown_shape
+from actlang.corpus.formats.messages import Json, UnknownShape
 from actlang.corpus.formats.opening import LogFile, Opening
 from actlang.corpus.schema.sources import Table
 from actlang.errors import InputError
@@ -86,4 +86,4 @@ def _tool(span: dict[str, Json], attributes: dict[str, Json]) -> str:
     titled = str(span.get("name", "")).removeprefix("execute_tool").strip()
     if name := next(filter(None, map(attributes.get, TOOL_NAMES)), titled):
         return str(name)
-    raise unknown_shape("an execute_tool span has no gen_ai.tool.name")
+    raise UnknownShape("an execute_tool span has no gen_ai.tool.name")

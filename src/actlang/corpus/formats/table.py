@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import math
 from collections.abc import Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from actlang.corpus.formats.header import has_role
+from actlang.corpus.formats.messages import DEFINITIONS
 from actlang.corpus.formats.opening import LogFile, Opening
 from actlang.corpus.schema import columns
 from actlang.corpus.schema.columns import Options
@@ -39,12 +41,11 @@ def columns_of(opening: Opening, source: str, names: Sequence[str] = ()) -> list
 
 def nested_table(name: str, source: str, stored: Sequence[Column], options: Options) -> Table:
     """Return a table in which the fields of records are columns, such as `event.type`."""
-    found = _flattened(stored)
-    found = _with_events(found, options)
-    values = ", ".join(f"{column.value} AS c{at}" for at, column in enumerate(found))
-    names, types = [column.name for column in found], [str(column.type) for column in found]
+    found = _with_events(_flattened(stored), options)
     if not found:
         raise InputError("The log is empty: it has no columns.")
+    values = ", ".join(f"{column.value} AS c{at}" for at, column in enumerate(found))
+    names, types = _names(found), [str(column.type) for column in found]
     return Table(name, f"(SELECT {values} FROM {source})", names, types)
 
 
@@ -63,30 +64,47 @@ def _flattened(stored: Sequence[Column]) -> list[Column]:
 
 def _with_events(found: list[Column], options: Options) -> list[Column]:
     """If the actions are in a list of records, make each field of those a list of its own."""
-    records = [one for one in found if _is_list(one) and one.type.child.id == "struct"]
+    records = [one for one in found if one.type.id == "list" and one.type.child.id == "struct"]
     plain = [column for column in found if column not in records]
-    if has_role("action", [column.name for column in plain], options):
-        return found
     fields = {column.name: _fields(column) for column in records}
-    holders = [
-        name
-        for name in fields
-        if has_role("action", spellings([field.name for field in fields[name]]), options)
-    ]
+    ranks = {name: _rank("action", spellings(_names(own)), options) for name, own in fields.items()}
+    # A purchase may list its items, so the row's own column counts. Only a weak name gives way,
+    # as `page` does in the answer of a web service.
+    own_rank = _rank("action", _names(plain), options)
+    holders = [name for name in fields if ranks[name] == min(ranks.values()) < own_rank]
+    if own_rank < columns.RANKS["action"]["item"] or (own_rank < math.inf and not holders):
+        return found
+    if not holders:  # All fields are shown in the message that asks for the action's column.
+        return plain + [field for own in fields.values() for field in own]
+    events = fields[holders[0]]
     if len(holders) > 1:
         raise InputError(
             f"The actions could be in any of the lists {listing(holders)}. "
-            f"Choose a field with action= (--action), such as {fields[holders[0]][0].name!r}."
+            f"Choose a field with action= (--action), such as {events[0].name!r}."
         )
-    # Without a holder, all are shown in the message that asks for the action's column.
-    found = plain + [field for name in holders or fields for field in fields[name]]
-    if holders and _episodes_are_listed(plain, fields[holders[0]], options):
-        return plain + _unnested(fields[holders[0]], plain, options)
-    return [_as_named(column, options) if column not in plain else column for column in found]
+    if holders[0].rpartition(".")[2] in DEFINITIONS and not options.action:
+        raise InputError(
+            f"The list {holders[0]!r} may define tools rather than call them. If it holds the "
+            f"calls, choose one of {listing(_names(events))} with action= (--action)."
+        )
+    if _episodes_are_listed(plain, events, options):
+        return _unnested(plain, events, options)
+    # The caller may name a field without its list, as `type` for `events.type`.
+    named = set(options.any_named()) - set(_names(plain))
+    return plain + [f._replace(name=_short(f)) if _short(f) in named else f for f in events]
 
 
-def _is_list(column: Column) -> bool:
-    return bool(column.type.id == "list")
+def _rank(role: str, names: Sequence[str], options: Options) -> float:
+    """Return how well the best of these columns fits a role: lower is better."""
+    if options.named(role):
+        return 0 if has_role(role, names, options) else math.inf
+    return min(
+        (columns.RANKS[role].get(columns.fold(n), math.inf) for n in names), default=math.inf
+    )
+
+
+def _names(found: Sequence[Column]) -> list[str]:
+    return [column.name for column in found]
 
 
 def _fields(records: Column) -> list[Column]:
@@ -105,37 +123,35 @@ def spellings(names: Sequence[str]) -> list[str]:
     return [*names, *(name.rpartition(".")[2] for name in names if "." in name)]
 
 
-def _as_named(field: Column, options: Options) -> Column:
-    """Let the caller name a field without its list, as `type` for `events.type`."""
-    return field._replace(name=_short(field)) if _short(field) in options.any_named() else field
-
-
-def _episodes_are_listed(plain: list[Column], fields: list[Column], options: Options) -> bool:
+def _episodes_are_listed(plain: list[Column], events: list[Column], options: Options) -> bool:
     """Whether each listed event names its own episode, so that a list is not one."""
-    outer = [column.name for column in plain]
-    if options.episode is not None:
-        return bool(options.episode) and not has_role("episode", outer, options)
-    names = [*outer, *map(_short, fields)]
-    best = columns.usual("episode", names)
-    if not best or best[0] < len(outer):
+    inner = _rank("episode", spellings(_names(events)), options)
+    if options.episode is False or inner >= _rank("episode", _names(plain), options):
         return False
     # The moves of a game may each name a player, but a record with an id is still one game.
-    is_person = (
-        columns.RANKS["episode"][columns.fold(names[best[0]])] >= columns.RANKS["episode"]["user"]
-    )
-    return not (is_person and any(columns.fold(name).endswith("id") for name in outer))
+    is_person = inner >= columns.RANKS["episode"]["user"]
+    return not (is_person and any(columns.fold(name).endswith("id") for name in _names(plain)))
 
 
-def _unnested(fields: list[Column], plain: list[Column], options: Options) -> list[Column]:
-    """Give each event a row. A field drops the name of its list where that is clear."""
-    taken = [column.name for column in plain] + list(map(_short, fields))
+def _unnested(plain: list[Column], events: list[Column], options: Options) -> list[Column]:
+    """Give each event a row, with its fields under their short names."""
     found = []
-    for field in fields:
-        is_clear = taken.count(_short(field)) == 1 and field.name not in options.any_named()
-        is_usual = has_role("action", [field.name], options) and _short(field) != "id"
-        keeps_name = not is_clear or (is_usual and not has_role("action", taken, options))
-        name = field.name if keeps_name else _short(field)
+    for field in events:
+        # `events.type` is a usual name for actions, and `type` is none.
+        by_list = _rank("action", [field.name], options)
+        needs_list = _short(field) != "id" and by_list < _rank(
+            "action", list(map(_short, events)), options
+        )
+        name = field.name if needs_list or field.name in options.any_named() else _short(field)
         found.append(Column(name, f"unnest({field.value})", field.type.child))
+    # What the record says of all its events, such as when they were sent, gives way to theirs.
+    roles = [role for role in columns.ROLES if columns.usual(role, _names(found))]
+    for column in plain:
+        is_rival = any(columns.usual(role, [column.name]) for role in roles)
+        gives_way = column.name in _names(found) or (
+            is_rival and column.name not in options.any_named()
+        )
+        found.append(column._replace(name=f"record.{column.name}") if gives_way else column)
     return found
 
 
@@ -144,9 +160,9 @@ def frame_table(frame: Any, name: str, opening: Opening) -> Table:
     if type(frame).__module__.startswith("pandas"):
         from actlang.corpus.schema.frames import faithful
 
-        frame = faithful(
-            frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
-        )
+        if any(frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        frame = faithful(frame)
     opening.connection.register(FRAME, frame)
     size = len(frame) if isinstance(frame, Sized) else IN_MEMORY_EVENTS  # A lazy one may be huge.
     table = nested_table(name, FRAME, columns_of(opening, FRAME), opening.options)

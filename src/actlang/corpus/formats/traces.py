@@ -40,7 +40,6 @@ ALTERNATIVES = ("choices", "candidates")
 REPLIES = ("response", "outputs", *ALTERNATIVES, "output", "completion", "message")
 TURNS = (*REQUESTS, *REPLIES)
 """Fields of one run that continue each other, in this order."""
-DEFINITIONS = ("tools", "functions")
 UNIQUE_ID_CHARACTERS = 16
 """A call's id of this length is taken to be random, so that no other run has it by chance."""
 
@@ -67,7 +66,12 @@ def read_traces(file: LogFile, head: str, opening: Opening) -> Corpus | Table | 
         values = list(_values(text.read()))
     if has_spans and (table := spans.open_spans(values, file, opening)):
         return table
-    runs = list(_runs(values, {}, options, SEARCH_DEPTH))
+    try:
+        runs = list(_runs(values, {}, options, SEARCH_DEPTH))
+    except messages.UnknownShape:
+        if _names_actions(values, has_conversations=True):
+            return None  # These are rows that name their tools in a column.
+        raise
     if not any(run.calls for run in runs):
         if _names_actions(values, bool(runs)) or (options.action and not runs):
             return None
@@ -117,7 +121,7 @@ def _names_actions(value: Json, has_conversations: bool) -> bool:
     fields = value | _plain_fields(value) if isinstance(value, dict) else {}
     for key, field in fields.items():
         first = field[0] if isinstance(field, list) and field else field
-        if isinstance(first, str | int) and not (has_conversations and key in DEFINITIONS):
+        if isinstance(first, str | int) and not (has_conversations and key in messages.DEFINITIONS):
             names.append(key)
     return bool(columns.usual("action", names))
 
@@ -126,9 +130,9 @@ def _refuse_unknown_calls(runs: list[Run], call_sign: re.Match[str] | None) -> N
     """No call was recognised. Refuse the file if it shows that tools were called all the same."""
     found = filter(None, (message_of(item) for run in runs for item in run.messages))
     if any(speaker(message) in messages.RESULTS for message in found):
-        raise messages.unknown_shape("there are results of tools, but no call is found before them")
+        raise messages.UnknownShape("there are results of tools, but no call is found before them")
     if call_sign and call_sign[1]:
-        raise messages.unknown_shape(f"the field {call_sign[1]!r} is not in a whole message")
+        raise messages.UnknownShape(f"the field {call_sign[1]!r} is not in a whole message")
 
 
 def _runs(value: Json, fields: dict[str, Json], options: Options, depth: int) -> Iterator[Run]:
@@ -204,7 +208,7 @@ def _refuse_repeated_replies(runs: list[Run]) -> None:
     for first, second in itertools.pairwise(runs):
         is_repeat = not first.has_request and first.messages == second.messages
         if is_repeat and first.calls and first.calls[0].id:
-            raise messages.unknown_shape(f"two records hold the call {first.calls[0].id!r}")
+            raise messages.UnknownShape(f"two records hold the call {first.calls[0].id!r}")
 
 
 def _without_earlier_requests(runs: list[Run]) -> list[Run]:
