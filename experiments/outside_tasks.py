@@ -4,10 +4,9 @@
 only afterwards.
 """
 
-import itertools
 import os
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import gymnasium
 import numpy as np
@@ -22,15 +21,20 @@ def levels_of(space, levels):
     return np.linspace(space.low, space.high, levels, axis=1, dtype=np.float32)
 
 
+@lru_cache
+def shuffled_torques(name, levels):
+    """Every combination of the joints' levels, in random order. Environments share this table."""
+    grids = np.meshgrid(*levels_of(gymnasium.make(name).action_space, levels), indexing="ij")
+    return np.random.default_rng(0).permutation(np.stack(grids, axis=-1).reshape(-1, len(grids)))
+
+
 def listed(name, levels):
     """A continuous task whose actions are all combinations of levels, numbered at random.
 
     The environment's `torques` holds the true meaning of each action.
     """
-    env = gymnasium.make(name)
-    combinations = np.array(list(itertools.product(*levels_of(env.action_space, levels))))
-    torques = np.random.default_rng(0).permutation(combinations)
-    env = TransformAction(env, torques.__getitem__, spaces.Discrete(len(torques)))
+    torques = shuffled_torques(name, levels)
+    env = TransformAction(gymnasium.make(name), torques.__getitem__, spaces.Discrete(len(torques)))
     env.torques = torques
     return env
 

@@ -66,7 +66,8 @@ def find_vectors(job: Job, corpus: Corpus | None) -> Embedding | ChoiceVectors |
         return job.action_features
     asked_for = any(job.options.get(name) for name in ("q_embedding", "k_exp", "clusters"))
     is_narrow = pool.inputs.discrete or pool.inputs.size <= WIDE_OBSERVATION
-    if corpus is not None and is_narrow and (asked_for or has_many_choices(pool)):
+    is_useful = has_many_choices(pool) and job.options.get("q_embedding", True)
+    if corpus is not None and is_narrow and (asked_for or is_useful):
         job.notes["vectors"] = "learned"
         return learn_vectors(job, corpus.transitions())
     if job.demonstrations is not None and (pool.actions.single or corpus is None):

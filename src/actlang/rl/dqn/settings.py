@@ -49,7 +49,7 @@ Q_LAMBDA_DEFAULTS: dict[str, Any] = {
     "double_q": True,
     "recency": 1.0,
     "shortlist": 128,
-    "dynamics_weight": 3.0,
+    "dynamics_weight": 6.0,
     "temperature": 0.0,
     "exploration_fraction": 0.15,
     "exploration_initial_eps": 1.0,
@@ -58,7 +58,7 @@ Q_LAMBDA_DEFAULTS: dict[str, Any] = {
 # Among many choices, a uniformly random one is nearly always bad, and noise on the values teaches
 # more. Among few, that noise only makes the agent dither.
 MANY_CHOICES_DEFAULTS: dict[str, Any] = {
-    "temperature": 0.12,
+    "temperature": 0.08,
     "exploration_initial_eps": 0.1,
     "exploration_final_eps": 0.015,
 }
