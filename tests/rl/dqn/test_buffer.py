@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from actlang.gym.actions import Actions
 from actlang.rl.dqn.buffer import ReplayBuffer
-from actlang.rl.dqn.horizons import HorizonBandit
+from actlang.rl.dqn.horizons import HorizonChoice
 from actlang.rl.dqn.parts import ActionParts
 from actlang.rl.dqn.returns import lambda_returns
 
@@ -70,12 +70,12 @@ def test_lambda_returns_run_from_one_step_targets_to_whole_returns():
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-6, 0), (50, -1e4)])
-def test_the_bandit_follows_the_horizon_that_overtakes(scale, offset):
+def test_the_horizon_that_overtakes_becomes_the_leader(scale, offset):
     random = np.random.default_rng(0)
-    bandit, leaders = HorizonBandit(2, 1, random), []
+    choice, leaders = HorizonChoice(2, 1, random), []
     for episode in range(1, 301):
-        horizon = bandit.draw()
+        horizon = choice.draw(episode / 300)
         earned = (1.0, episode / 150)[horizon] + random.normal(0, 0.1)
-        bandit.record(horizon, earned * scale + offset, episode * 100)
-        leaders.append(bandit.leader)
+        choice.record(horizon, earned * scale + offset, episode * 100)
+        leaders.append(choice.leader)
     assert set(leaders[30:110]) == {0} and set(leaders[230:]) == {1}

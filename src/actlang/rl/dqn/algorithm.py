@@ -17,7 +17,7 @@ from actlang.gym.observations import Batch, count_rows, take_rows
 from actlang.gym.pool import Pool, Step
 from actlang.rl.dqn.buffer import ReplayBuffer
 from actlang.rl.dqn.exploration import Explorer
-from actlang.rl.dqn.horizons import HorizonBandit
+from actlang.rl.dqn.horizons import HorizonChoice
 from actlang.rl.dqn.policy import QPolicy
 from actlang.rl.dqn.settings import DQNSettings, macro_gamma
 from actlang.rl.dqn.updates import learn_round
@@ -30,6 +30,8 @@ CANDIDATES = 20
 """The greedy episodes are summed up this often in a run, to offer the weights as the best yet."""
 FULL_SEARCHES = 20
 INITIAL_TEMPERATURE = 1.0
+SHORT_HORIZON_NOISE = 2.5
+"""Where a short horizon suffices, a poor action does no lasting harm, so more are tried."""
 STEPS_BETWEEN_LOGS = 1000
 LOGGED_EPISODES = 100
 
@@ -95,20 +97,20 @@ class QLearning(BaseAlgorithm):
 
     def run(self, steps: int, callback: BaseCallback, selection: PolicySelection) -> None:
         """Act and learn until `steps` are taken or the callback says stop."""
-        settings, end = self.settings, self.num_timesteps + steps
+        settings, self._end = self.settings, self.num_timesteps + steps
         # A resumed run must not repeat the draws with which it began.
         self._random.bit_generator.state = np.random.PCG64(
             [settings.seed, self.num_timesteps]
         ).state
         leader = int(self.policy.q_net.horizon)
-        self._bandit = HorizonBandit(len(settings.discounts), leader, self._random)
+        self._choice = HorizonChoice(len(settings.discounts), leader, self._random)
         self._greedy_returns: list[float] = []
         self._returns: deque[float] = deque(maxlen=LOGGED_EPISODES)
         self._begin_episodes()
         callback.init_callback(self)
         callback.on_training_start({}, {})
         callback.on_rollout_start()
-        while self.num_timesteps < end:
+        while self.num_timesteps < self._end:
             step = self._step()
             dones = step.terminated | step.truncated
             callback.update_locals({"infos": step.infos, "rewards": step.rewards, "dones": dones})
@@ -134,7 +136,7 @@ class QLearning(BaseAlgorithm):
         if self._returns:
             self.logger.record("rollout/ep_rew_mean", float(np.mean(self._returns)))
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
-        self.logger.record("train/gamma", self.settings.discounts[self._bandit.leader])
+        self.logger.record("train/gamma", self.settings.discounts[self._choice.leader])
         self.logger.dump(self.num_timesteps)
 
     def _is_due(self, interval: int) -> bool:
@@ -159,11 +161,14 @@ class QLearning(BaseAlgorithm):
     def _plan_episode(self, copy: int) -> None:
         """Decide the horizon and the level of exploration for an environment's next episode."""
         self._episodes_begun += 1
-        self._horizons[copy], self._noises[copy] = self._bandit.draw(), 1
+        self._horizons[copy], self._noises[copy] = (
+            self._choice.draw(self.num_timesteps / self._end),
+            1,
+        )
         if self.settings.algorithm == "paper" or self._is_warming_up:
             return
         if self._episodes_begun % GREEDY_EVERY == 0 and self.exploration_left == 0:
-            self._horizons[copy], self._noises[copy] = self._bandit.leader, 0
+            self._horizons[copy], self._noises[copy] = self._choice.leader, 0
         else:
             self._noises[copy] = self._random.uniform(0.5, 1.5)
 
@@ -173,6 +178,7 @@ class QLearning(BaseAlgorithm):
         epsilon = 1 if self._is_warming_up else self.exploration_rate
         epsilons = np.where(epsilon == 1, 1, self._noises * epsilon)
         temperatures = self._noises * self.temperature
+        temperatures[self._horizons < len(self.settings.discounts) - 1] *= SHORT_HORIZON_NOISE
         choices = self._explorer.choose(
             pool.observations, self._allowed, self._horizons, temperatures, epsilons
         )
@@ -208,8 +214,8 @@ class QLearning(BaseAlgorithm):
         if self._noises[copy] == 0:
             self._greedy_returns.append(total_reward)
         elif not self._is_warming_up:
-            self._bandit.record(self._horizons[copy], total_reward, self.num_timesteps)
-            self.policy.q_net.horizon.fill_(self._bandit.leader)
+            self._choice.record(self._horizons[copy], total_reward, self.num_timesteps)
+            self.policy.q_net.horizon.fill_(self._choice.leader)
         self._plan_episode(copy)
 
     # Learning

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 MEMORY = 0.1
 """An episode's weight falls to 1/e over this share of the steps taken so far."""
-LONGEST_SHARE = 0.3
-"""The longest horizon always plays this share of the episodes. It is the slowest to pay off."""
+OTHERS_SHARE = 0.2
+"""The share of the episodes that goes to the horizons that are not favoured, to test them."""
+HEAD_START = 0.2
+"""The longest horizon is favoured for this share of the steps, whatever it earns."""
+TOLERATED_LAG = 0.4
+"""After that, it is favoured unless it trails by more than this share of all progress made."""
 
 
-class HorizonBandit:
-    """Thompson sampling over the recent returns of each horizon.
+class HorizonChoice:
+    """Shares out the episodes among the horizons, and knows which earns the most at present.
 
-    Returns grow as the agent learns, so old episodes are forgotten. A horizon that has not been
-    tried for long thereby becomes uncertain, and is tried again. Only differences between returns
-    count, so their scale and their sign do not matter.
+    A short horizon learns sooner, but may settle for less. The longest is the one that the task
+    really asks for, and it improves only while it plays, so it is favoured unless it is far behind.
+    Returns are only compared with each other, so their scale and their sign do not matter.
 
     Args:
         leader: The horizon to prefer until each one has finished an episode.
@@ -24,8 +30,8 @@ class HorizonBandit:
     def __init__(self, horizons: int, leader: int, random: np.random.Generator) -> None:
         self._first_leader, self._random = leader, random
         self._weights, self._means = np.zeros(horizons), np.zeros(horizons)
-        self._squares = 0.0
-        """The weighted sum of the squared distances of returns from their horizon's mean."""
+        self._lowest = math.inf
+        """The lowest that any mean has been, from which progress is counted."""
         self._step = 0
 
     @property
@@ -33,22 +39,22 @@ class HorizonBandit:
         """The horizon with the highest recent return."""
         return int(self._means.argmax()) if self._weights.all() else self._first_leader
 
-    def draw(self) -> int:
-        """Return the horizon for a new episode."""
-        if self._random.random() < LONGEST_SHARE:
-            return len(self._weights) - 1
-        if not self._weights.all():
-            return int(self._random.choice(np.flatnonzero(self._weights == 0)))
-        spread = np.sqrt(self._squares / self._weights.sum())
-        doubts = spread / np.sqrt(self._weights)
-        return int(self._random.normal(self._means, doubts).argmax())
+    def draw(self, spent: float) -> int:
+        """Return the horizon for a new episode, when this share of the steps has been spent."""
+        favourite, longest = self.leader, len(self._means) - 1
+        best = self._means[favourite]
+        if self._weights.all():
+            is_close = best - self._means[longest] <= TOLERATED_LAG * (best - self._lowest)
+            favourite = longest if is_close or spent < HEAD_START else favourite
+        others = np.delete(np.arange(len(self._means)), favourite)
+        if len(others) and self._random.random() < OTHERS_SHARE:
+            return int(self._random.choice(others))
+        return favourite
 
     def record(self, horizon: int, total_reward: float, step: int) -> None:
         """Take note of an episode that ended at this step."""
-        kept = (self._step / step) ** (1 / MEMORY)
+        self._weights *= (self._step / step) ** (1 / MEMORY)
         self._step = step
-        self._weights *= kept
-        surprise = total_reward - self._means[horizon] if self._weights[horizon] else 0.0
         self._weights[horizon] += 1
         self._means[horizon] += (total_reward - self._means[horizon]) / self._weights[horizon]
-        self._squares = self._squares * kept + surprise**2
+        self._lowest = min(self._lowest, self._means[horizon])
