@@ -127,7 +127,10 @@ OUTCOMES = {
     "act2vec.md": lambda n: n["embedding"].similar("open", 1)[0][0] == "follow ad",
     "large-logs.md": lambda n: n["counts"].frequencies.sum() == 1500 and n["longest"] == 5,
     "agents.md": lambda n: n["agent"].steps > 0 and n["action"] in n["agent"].action_space,
-    "act2vec-rl.md": lambda n: n["agent"].model._n_updates > 0 and len(n["smaller"].groups) == 50,
+    "act2vec-rl.md": lambda n: n["agent"].model._n_updates > 0,
+    "wrappers.md": lambda n: len(n["smaller"].groups) == 50,
+    "q-learning.md": lambda n: n["agent"].notes["vectors"] == "learned",
+    "report-tutorial.md": lambda n: n["leads"].differences[0].action == "coupon_error",
     "large-spaces.md": lambda n: abs(n["observation"][0]) < 0.1,  # The dial is brought to zero.
 }
 
