@@ -117,8 +117,7 @@ def analyses(shards):
 def gensim_side(shards):
     from act2vec import fastest_mode, run_gensim
 
-    corpus = actlang.read(shards)
-    corpus = corpus.load() if corpus.large else corpus
+    corpus = actlang.read(shards).load()
     return run_gensim(corpus, *fastest_mode(corpus, 32), vector_size=32, epochs=5)
 
 

@@ -12,7 +12,7 @@ INTERPRETED_ITEMS = 100_000
 
 
 def later_kernel(function: Callable[..., Any]) -> Any:
-    """As `jit.kernel`, but run as Python until its first arguments have had so many items."""
+    """Act as `jit.kernel`, but run as Python until it has been given INTERPRETED_ITEMS values."""
     items, compiled = 0, None
 
     @functools.wraps(function)

@@ -57,7 +57,7 @@ def thread_map(threads: int | None) -> Iterator[Map]:
 
 
 def thread_count(threads: int | None) -> int:
-    """The number asked for, or of the cores that this process may use."""
+    """Return the number asked for, or that of the cores that this process may use."""
     if threads is None:
         affinity = getattr(os, "sched_getaffinity", None)
         threads = len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -60,7 +60,7 @@ class Workers:
 
 
 def batches(items: Iterable[Item], sizes: Iterable[int], most: int) -> Iterator[list[Item]]:
-    """Consecutive items, until their sizes reach `most`.
+    """Yield consecutive items in batches, each until their sizes reach `most`.
 
     >>> list(batches("abcde", [1, 2, 5, 1, 1], 3))
     [['a', 'b'], ['c'], ['d', 'e']]
@@ -79,7 +79,7 @@ def batches(items: Iterable[Item], sizes: Iterable[int], most: int) -> Iterator[
 
 @contextmanager
 def workers_of(scheduler: Scheduler, threads: int | None = None) -> Iterator[Workers]:
-    """The workers of `scheduler` or, without one, `threads` threads (None: every core)."""
+    """Yield the workers of `scheduler` or, without one, `threads` threads (None: every core)."""
     if scheduler is None:
         threads = thread_count(threads)
         with ThreadPoolExecutor(threads) as pool:
@@ -91,7 +91,7 @@ def workers_of(scheduler: Scheduler, threads: int | None = None) -> Iterator[Wor
 
 @contextmanager
 def dask_client(scheduler: Scheduler) -> Iterator[Any]:
-    """A client whose cluster has a worker. A cluster's failures are reported as InputError."""
+    """Yield a client whose cluster has a worker. A cluster's failures are reported as InputError."""
     distributed = require("distributed", "dask")
     if not isinstance(scheduler, str | distributed.Client):
         raise InputError(

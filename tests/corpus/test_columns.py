@@ -294,13 +294,25 @@ def test_mixed_objects_in_a_frame_keep_their_values():
     [
         (["950", "1,250", "12,000"], [950, 1250, 12_000]),
         (["0,5", "1,250", "1.000,25"], [0.5, 1.25, 1000.25]),
-        (["0.5", "1,250", " -1 000 "], [0.5, 1250, -1000]),
+        (["0.5", "1,250", " \u22121 000 "], [0.5, 1250, -1000]),
         (["1", "", "n/a"], [1, 0, 0]),
     ],
 )
 def test_rewards_are_read_as_their_column_spells_them(cells, rewards):
     corpus = read(pd.DataFrame({"episode": 1, "action": list("abc"), "reward": cells}))
     assert corpus.rewards.tolist() == rewards
+
+
+@pytest.mark.parametrize("cell", ["(3.25)", "approx. 1250", "inf"])
+def test_a_garbled_reward_is_not_read_as_zero(cell):
+    table = pd.DataFrame({"episode": 1, "action": list("abc"), "reward": ["1", cell, "2"]})
+    with pytest.raises(InputError, match="'reward' is blank or unreadable in data row 2"):
+        read(table)
+
+
+def test_labels_that_look_the_same_are_the_same(load):
+    actions = ["cafe\u0301", "caf\u00e9", None, "a\u00a0b", "a b"]
+    assert load({"episode": 1, "action": actions}, skip_blank=True).labels == ("café", "a b")
 
 
 def test_commas_that_could_mean_either_are_refused(tmp_path):

@@ -133,7 +133,7 @@ def test_states_and_rewards_follow_their_events(write):
     assert [labelled.state_labels[code] for code in labelled.next_states] == ["2", "4"]
 
 
-@pytest.mark.parametrize("value", ["NaN", "inf", "n/a", ""])
+@pytest.mark.parametrize("value", ["NaN", "n/a", ""])
 def test_an_unreadable_reward_is_an_error_only_if_the_column_was_asked_for(write, value):
     log = write("log.csv", f"episode,action,reward\ne,a,1\ne,b,{value}\n")
     corpus = read(log)

@@ -20,7 +20,7 @@ LEFT_OUT = {
     "collapsed": "repeats",
 }
 FILLED_IN = {
-    "blank_rewards": "rewards that are blank or no number, as 0",
+    "blank_rewards": "blank rewards, as 0",
     "blank_states": "blank states, as a state of their own",
 }
 COUNTED = {*LEFT_OUT, *FILLED_IN, "rows", "ties", "moved", "ended"}

@@ -141,7 +141,7 @@ def event_values(rows: Rows) -> Values:
     ):
         column = role_values(rows, role, rows.of(role))
         blank = blanks[role] = missing(column)
-        # A column that merely has a usual name must not stop the log from being read.
+        # A blank cell does not stop the reading if its column merely has a usual name.
         if blank is not None and role != "action" and not options.named(role):
             blanks[role] = None
             if role == "next_state" or (numbers(column).ndim > 1 and blank.all()):
@@ -149,6 +149,7 @@ def event_values(rows: Rows) -> Values:
             if isinstance(column, Labels):
                 column = column.with_values(pc.coalesce(column.values, texts([""])[0]))
             elif role == "reward":
+                blank, blanks[role] = np.isnan(column), _any([np.isinf(column)])
                 column = np.where(blank, np.float32(0), column)
             else:
                 blanks[role] = blank

@@ -17,7 +17,7 @@ from actlang.corpus._engine.encode import (
     order_keys,
     role_values,
 )
-from actlang.corpus._engine.labels import Labels, combine, encode
+from actlang.corpus._engine.labels import Labels, combine, encode, normalized
 from actlang.corpus._engine.rows import Rows, find_headers
 from actlang.corpus._engine.scan import Share
 from actlang.corpus.arrays import Arrow, take, texts, to_numpy
@@ -132,7 +132,7 @@ def group_lines(share: Share, first_line: int, lines: Arrow, separator: str) -> 
     return Block(
         ranks=share.ranks(first_line + np.arange(len(lines))),
         offsets=offsets,
-        events={"actions": Labels(actions.codes, actions.values.cast(pa.string()))},
+        events={"actions": actions.with_values(normalized(actions.values.cast(pa.string())))},
         key_offsets=offsets,
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -120,6 +121,16 @@ def combine(columns: Sequence[Labels], separator: str = "+") -> Labels:
     return result
 
 
+def normalized(values: pa.Array) -> pa.Array:
+    """Give text that looks the same one spelling: accents composed, and no-break spaces plain."""
+    foreign = pc.invert(pc.string_is_ascii(values))
+    if not foreign.true_count:
+        return values
+    given = values.filter(foreign).to_pylist()
+    plain = texts(unicodedata.normalize("NFC", text).replace("\u00a0", " ") for text in given)
+    return pc.replace_with_mask(values, foreign, plain)
+
+
 def without_point_zero(values: pa.Array) -> pa.Array:
     """Spell 7.0 as 7."""
     return pc.replace_substring_regex(values, r"^(-?\d+)\.0$", r"\1")
@@ -153,5 +164,5 @@ def _as_text(connect: Connect, values: pa.Array, keep_empty: bool) -> pa.Array:
         values = spelled[0].combine_chunks()
     text = values.cast(pa.string())
     text.validate(full=True)
-    text = without_point_zero(text) if is_float else pc.utf8_trim(text, SPACES)
+    text = without_point_zero(text) if is_float else normalized(pc.utf8_trim(text, SPACES))
     return text if keep_empty else blanked(text, is_empty(text))

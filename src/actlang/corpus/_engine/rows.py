@@ -67,6 +67,8 @@ class Rows:
         if role == "episode" and self.roles.has_markers:
             problem = "is blank, or has a mark such as -1 for none,"
             remedy = " If the mark is an id like any other, name the column with episode=."
+        elif role not in ("episode", "action"):
+            remedy = f" To do without the column, pass {role}=False."
         raise InputError(
             f"The {role} column {listing(self.roles.named(role))} {problem} in "
             f"{self.describe(rows[0])}{more}. Fill the cells, or leave those rows out with "
@@ -103,7 +105,7 @@ class Rows:
         return labels
 
     def floats(self, column: Arrow, role: str) -> np.ndarray:
-        """Read one of a role's columns as numbers, with NaN for each cell that holds none."""
+        """Read one of a role's columns as numbers, which are not finite where a cell holds none."""
         found = cells.numbers(column, self.roles.named(role)[0])
         self.findings.spellings[role, "0,5"] += int(found.decimal_commas)
         self.findings.spellings[role, "1,000"] += int(found.guessed_thousands)

@@ -36,7 +36,7 @@ class Numbers(NamedTuple):
     """A column of numbers, and what its commas were taken for."""
 
     values: np.ndarray
-    """As float32, with NaN where a cell is blank or is no number."""
+    """As float32, with NaN for a cell that has no digit, and infinity for one that is garbled."""
     decimal_commas: bool = False
     guessed_thousands: bool = False
 
@@ -53,7 +53,7 @@ def numbers(column: Arrow, name: str) -> Numbers:
         column = column.cast(column.type.value_type)
     with suppress(pa.ArrowInvalid):
         return Numbers(_floats(column))
-    text = pc.utf8_trim(column, SPACES)
+    text = pc.replace_substring(pc.utf8_trim(column, SPACES), "\N{MINUS SIGN}", "-")
     with_point = to_numpy(pc.match_substring_regex(text, f"^{number_pattern('.', ',')}$"))
     with_comma = to_numpy(pc.match_substring_regex(text, f"^{number_pattern(',', '.')}$"))
     points, commas = bool((with_point & ~with_comma).any()), bool((with_comma & ~with_point).any())
@@ -63,7 +63,8 @@ def numbers(column: Arrow, name: str) -> Numbers:
         raise ambiguous_commas(name)
     if points or not commas:
         with_comma = with_comma & ~with_point
-    values = np.full(len(text), np.nan, np.float32)
+    has_digit = to_numpy(pc.match_substring_regex(text, r"\pN|(?i)^[-+]?inf"))
+    values = np.where(has_digit, np.float32("inf"), np.float32("nan"))
     for fits, group in ((with_point, ","), (with_comma, ".")):
         rows = np.flatnonzero(fits)
         plain = pc.replace_substring_regex(take(text, rows), f"[+{group}{GROUP_SPACES}]", "")

@@ -23,7 +23,7 @@ SAMPLE_CHARACTERS = 200
 """A longer cell of a column without a role is cut short in the sample."""
 DATE_SAMPLE_ROWS = 50
 FLAGS = ("terminated", "truncated")
-NUMBER_OR_BLANK = re.compile(r"(?i)[-+.,\d]|(nan?|n/a|null|none|inf|true|false)$")
+NUMBER_OR_BLANK = re.compile(r"(?i)[-+\N{MINUS SIGN}.,'()e\d\s]+|nan?|n/a|null|none|inf|true|false")
 FEW_CHANGES = 20
 """A column may be an attribute if it changes this seldom within the sample's episodes."""
 
@@ -266,7 +266,7 @@ def _drop_false_friends(roles: Roles, sample: Sample, options: Options) -> None:
     ]
     if "reward" in guessed:
         filled = _filled(sample, found["reward"][0])
-        words = [cell for cell in filled if not NUMBER_OR_BLANK.match(cell)]
+        words = [cell for cell in filled if not NUMBER_OR_BLANK.fullmatch(cell)]
         if 2 * len(words) > len(filled):
             del found["reward"]
     only_flags_end = "episode" not in found and ("state" in found or not roles.spare())
