@@ -91,7 +91,7 @@ def workers_of(scheduler: Scheduler, threads: int | None = None) -> Iterator[Wor
 
 @contextmanager
 def dask_client(scheduler: Scheduler) -> Iterator[Any]:
-    """Yield a client whose cluster has a worker. A cluster's failures are reported as InputError."""
+    """Yield a client whose cluster has a worker. Its failures are reported as InputError."""
     distributed = require("distributed", "dask")
     if not isinstance(scheduler, str | distributed.Client):
         raise InputError(

@@ -61,6 +61,18 @@ class Block:
         """(episodes,): the number of events in each."""
         return np.diff(self.offsets)
 
+    @property
+    def nbytes(self) -> int:
+        """About how much room the block takes."""
+        arrays = [
+            self.ranks,
+            self.offsets,
+            *map(numbers, self.events.values()),
+            *self.keys.values(),
+        ]
+        texts = [self.ids, self.owners, *self.attributes.values()]
+        return sum(array.nbytes for array in arrays + texts if array is not None)
+
     def between(self, first: int, stop: int) -> Block:
         """Return a view of the episodes first:stop."""
         offsets, marks = self.offsets[first : stop + 1], self.key_offsets[first : stop + 1]

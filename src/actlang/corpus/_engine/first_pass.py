@@ -15,17 +15,14 @@ import pyarrow.compute as pc
 
 from actlang.corpus._engine import scan, verdicts
 from actlang.corpus._engine.attempt import Attempt, Early, Findings
-from actlang.corpus._engine.block import Block, Key, by_column, numbers
+from actlang.corpus._engine.block import Block, Key, by_column
 from actlang.corpus._engine.encode import encode_events
 from actlang.corpus._engine.group import group_events, group_lines, group_lists
 from actlang.corpus._engine.labels import FEW_LABELS, Labels
-from actlang.corpus._engine.order import LONGEST_CLOCK_DAYS, Rules, join
+from actlang.corpus._engine.order import Rules, join
 from actlang.corpus._engine.rows import Rows
 from actlang.corpus._engine.scan import Share
-from actlang.corpus._engine.shuffle import (
-    Scanned,
-    hashes_of,
-)
+from actlang.corpus._engine.shuffle import Scanned, hashes_of
 from actlang.corpus._engine.spill import Spilled
 from actlang.corpus._engine.store import Tally
 from actlang.corpus.corpus import Corpus
@@ -46,9 +43,9 @@ class FirstPass:
     vocabularies: dict[str, pa.Array] = field(default_factory=dict)
     """The texts that may occur as "actions" and as "states"."""
     kinds: list[dict[str, object]] = field(default_factory=list)
-    """For each block, whether each of its fields holds labels, or else the shape of its values."""
+    """For each block, what each of its fields holds: "labels", or numbers of some shape."""
     keys: list[list[Key]] = field(default_factory=list)
-    """Those of each block that has events."""
+    """The keys of each block."""
     has_ids: bool = True
     has_dates: bool = True
     """False if times are mere times of day, or durations."""
@@ -68,10 +65,22 @@ class FirstPass:
         if attempt.early and more.early:
             self.early = [attempt.early.add(self.early + more.early)]
         for kind, labels in more.vocabularies.items():
-            self.add_labels(kind, labels)
+            self._add_labels(kind, labels)
 
-    def add_labels(self, kind: str, labels: pa.Array) -> None:
-        """Add to a vocabulary."""
+    def describe(self, block: Block) -> None:
+        """Note which labels, fields and keys one more block has."""
+        kinds: dict[str, object] = {}
+        for name, column in block.events.items():
+            kinds[name] = "labels" if isinstance(column, Labels) else column.shape[1:]
+            if isinstance(column, Labels):
+                self._add_labels(name.removeprefix("next_"), column.values)
+        self.kinds.append(kinds)
+        self.keys.append(list(block.keys))
+        self.has_ids &= block.ids is not None
+        if (time := by_column(block.keys, "time").get(0)) and times.lacks_dates(time):
+            self.has_dates = False
+
+    def _add_labels(self, kind: str, labels: pa.Array) -> None:
         known = self.vocabularies.get(kind, labels[:0])
         known = self.vocabularies[kind] = pc.unique(pa.chunked_array([known, labels])).drop_null()
         if len(known) > MAX_ACTIONS * (1 if kind == "actions" else 4):
@@ -92,7 +101,6 @@ def first_pass(
     threads = 1 if workers.remote else max(workers.threads // max(len(shares), 1), 1)
     database: Callable[[], AbstractContextManager[Connect]] = partial(connect_later, threads)
     if folder is None:  # A small log would spend most of its time on opening another database.
-        connection.execute(f"SET threads = {workers.threads}")
         database = partial(cursors_of, connection)
     task = partial(read_shares, database=database, attempt=attempt, folder=folder)
     first = FirstPass()
@@ -167,19 +175,8 @@ def _ordered(block: Block, rows: Rows) -> Block:
 def _put_away(
     block: Block, share: Share, early: Early | None, folder: Path | None, first: FirstPass
 ) -> None:
-    """Spill a block, and add what it holds to `first`."""
-    for name, column in block.events.items():
-        if isinstance(column, Labels):
-            first.add_labels(name.removeprefix("next_"), column.values)
-    first.kinds.append(
-        {name: isinstance(v, Labels) or v.shape[1:] for name, v in block.events.items()}
-    )
-    first.keys.append(list(block.keys))
-    first.has_ids &= block.ids is not None
-    for clock in list(by_column(block.keys, "time").values())[:1]:
-        first.has_dates &= "durations" not in clock and not times.is_clock(
-            clock, LONGEST_CLOCK_DAYS
-        )
+    """Spill a block, after giving its inner episodes to `early`, and add it to `first`."""
+    first.describe(block)
     fragments, hashes = 0 if block.unsettled is None else len(block), None
     actions = block.events["actions"]
     # With many kinds of action, counting a block takes longer than keeping it.
@@ -191,19 +188,12 @@ def _put_away(
         first.tallies.append(tally := Tally.of(inner))
         first.early = [early.add([*first.early, early.function(_corpus_of_actions(inner, tally))])]
         block = block.take(np.array([0, len(block) - 1]))
-    arrays = [
-        block.ranks,
-        block.offsets,
-        *map(numbers, block.events.values()),
-        *block.keys.values(),
-    ]
-    described = [block.ids, block.owners, *block.attributes.values()]
     first.blocks.append(
         Scanned(
             spilled=Spilled(block, folder),
             source=share.number,
             events=int(block.offsets[-1]),
-            bytes=sum(array.nbytes for array in (*arrays, *described) if array is not None),
+            bytes=block.nbytes,
             fragments=fragments,
             hashes=hashes,
             unsettled=0 if block.unsettled is None else int(block.lengths[block.unsettled].sum()),

@@ -64,14 +64,9 @@ class Labels:
         used, codes = renumbered(self.codes, len(self.values))
         return Labels(codes.astype(code_type(len(used)), copy=False), take(self.values, used))
 
-    def places_in(self, vocabulary: pa.Array) -> np.ndarray:
-        """Return the place of each value in `vocabulary`, which has all that are in use."""
-        places = pc.index_in(self.values, vocabulary)
-        return np.where(to_numpy(places.is_valid()), to_numpy(places), 0)
-
     def codes_in(self, vocabulary: pa.Array, size: int = 2**31) -> np.ndarray:
         """Return each row's place in `vocabulary`, in a type that holds `size` codes."""
-        return translate([self.codes], [self.places_in(vocabulary)], size)
+        return translate([self.codes], [places_in(self.values, vocabulary)], size)
 
 
 def encode(connect: Connect, column: Arrow, *, keep_empty: bool = False) -> Labels:
@@ -119,6 +114,12 @@ def combine(columns: Sequence[Labels], separator: str = "+") -> Labels:
         text = joined(take(result.values, left), take(more.values, right), separator)
         result = pairs.with_values(text)
     return result
+
+
+def places_in(values: pa.Array, vocabulary: pa.Array) -> np.ndarray:
+    """Return the place of each value in `vocabulary`, or 0 for one that is not there."""
+    places = pc.index_in(values, vocabulary)
+    return np.where(to_numpy(places.is_valid()), to_numpy(places), 0)
 
 
 def normalized(values: pa.Array) -> pa.Array:

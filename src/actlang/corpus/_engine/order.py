@@ -23,12 +23,11 @@ from actlang.corpus.kernels import group, offsets_of, ranges
 from actlang.corpus.schema.columns import STEP, fold
 from actlang.corpus.schema.gaps import RESTART, Gap, parse_gap
 from actlang.corpus.schema.roles import Roles
-from actlang.corpus.schema.times import DAY, Readings, is_clock, is_plain
+from actlang.corpus.schema.times import DAY, Readings, is_clock, is_plain, lacks_dates
 from actlang.errors import InputError
 
 SORTED_AT_ONCE = 512
 """About this many stretches are sorted together, to stay in the processor's cache."""
-LONGEST_CLOCK_DAYS = 30
 PLAIN_RUN = 5
 """So many steps before a fall to the start make it a restart, whatever the column is called."""
 
@@ -320,7 +319,7 @@ def _count_clock_restarts(
     if is_plain(times[0]):
         falls_back = (changes < 0) & (-changes > clock)  # It lost over half, as no date would.
     else:
-        falls_back = (changes < 0) & is_clock(times[0], LONGEST_CLOCK_DAYS)
+        falls_back = (changes < 0) & lacks_dates(times[0])
     for name, counter in counters.items():
         moves = _changes(counter["numbers"][order], starts)
         findings.counter_falls[str(name)] += int(np.count_nonzero(moves < 0))

@@ -73,9 +73,7 @@ def _second_pass(
     if not first.tallies and not any(block.events for block in first.blocks):
         raise InputError("The log is empty: it has no events.")
     every = [share.roles for share in shares if share.roles]
-    roles = next(
-        (roles for roles in every if not roles.row_is_episode), every[0] if every else NO_ROLES
-    )
+    roles = min(every, key=lambda roles: roles.row_is_episode, default=NO_ROLES)
     findings = first.findings
     several = shares[-1].number > 0 or getattr(shares[0].source, "filename", None) is not None
     verdicts.check_spellings(findings, attempt, roles, several)
@@ -108,15 +106,14 @@ def _second_pass(
             fields = {kept: v for kept, v in fields.items() if not kept.endswith(name)}
     states = fields.get("states") or texts([])
     vectors = not roles.row_is_episode and roles.columns["action"][0] in roles.lists
+    varying = {name for roles in every for name in roles.varying}
     contents = Contents(
         vocabulary=vocabulary,
         labels=labels_of(vocabulary, vectors=vectors),
         state_vocabulary=states,
         state_labels=labels_of(states, vectors=False),
         fields=tuple(n for n in fields if n != "ended" and (n != "tied" or totals.ties)),
-        attributes=tuple(
-            verdicts.attributes(totals, survey, [n for r in every for n in r.varying])
-        ),
+        attributes=tuple(verdicts.attributes(totals, survey, varying)),
         has_ids=first.has_ids,
         start_readings=_start_readings(first, keys),
     )
@@ -166,7 +163,9 @@ def _shared_fields(first: FirstPass) -> dict[str, pa.Array | None]:
             continue
         if len(kinds) > 1:
             raise InputError(f"The logs hold {name} of different kinds or widths.")
-        fields[name] = first.vocabularies[name.removeprefix("next_")] if kinds == {True} else None
+        fields[name] = (
+            first.vocabularies[name.removeprefix("next_")] if kinds == {"labels"} else None
+        )
     return fields | {"tied": None} if any(first.keys) else fields
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from actlang.corpus._engine.block import MIXED, Block, Column, by_column, numbers
 from actlang.corpus._engine.encode import ITEM_SEPARATOR
-from actlang.corpus._engine.labels import Labels
+from actlang.corpus._engine.labels import Labels, places_in
 from actlang.corpus._engine.spill import Scratch, Spilled
 from actlang.corpus.arrays import is_empty, take, texts
 from actlang.corpus.corpus import Corpus, Portion
@@ -108,7 +108,7 @@ class Totals:
         self._repeats += tally.survey.repeats
         self._lengths.update(tally.survey.lengths)
         if len(self._vocabulary):
-            codes = Labels(np.zeros(0), tally.actions).places_in(self._vocabulary)
+            codes = places_in(tally.actions, self._vocabulary)
             np.add.at(self._frequencies, codes, tally.survey.frequencies)
             earlier = tally.firsts[0] < self._firsts[0, codes]
             self._firsts[:, codes[earlier]] = tally.firsts[:, earlier]

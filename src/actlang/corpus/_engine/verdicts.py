@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 import pyarrow as pa
@@ -147,7 +147,7 @@ def check_actions(vocabulary: pa.Array, survey: Survey, roles: Roles) -> None:
         )
 
 
-def attributes(totals: Totals, survey: Survey, varying: Sequence[str]) -> list[str]:
+def attributes(totals: Totals, survey: Survey, varying: Container[str]) -> list[str]:
     """Return the columns that have one value for each episode, but for a few stray cells."""
     longer = sum(count for length, count in survey.lengths.items() if length > 1)
     found = []

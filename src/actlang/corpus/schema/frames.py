@@ -26,13 +26,10 @@ def faithful(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _plain(value: object) -> object:
-    """Turn a value into text, and a list into a list of text. A whole float loses its '.0'."""
-    if isinstance(value, np.ndarray):
-        is_numbers = value.dtype.kind in "biuf" and value.ndim == 1
-        return value if is_numbers else _plain(value.tolist())
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, dict):
+    """Turn a single value into text, in which a whole float has no '.0'."""
+    if isinstance(value, np.ndarray):  # DuckDB takes only flat arrays of numbers.
+        return value if value.dtype.kind in "biuf" and value.ndim == 1 else value.tolist()
+    if isinstance(value, list | tuple | dict):
         return value
     if pd.isna(value):
         return None

@@ -22,6 +22,7 @@ from actlang.sql import Connect, cursor_with, literal, scalar
 SAMPLE_ROWS = 2000
 HOUR = 3600 * 10**9
 DAY = 24 * HOUR
+LONGEST_CLOCK_DAYS = 30
 STAND_IN_DAYS = (0, -25_567, -25_569)
 """The dates that programs give to a time of day: 1970-01-01, 1900-01-01 and Excel's 1899-12-30."""
 ZONE = (
@@ -175,12 +176,17 @@ def is_plain(column: Readings) -> bool:
 def is_clock(column: Readings, days: int = 1) -> bool:
     """Whether the column holds times without dates, of less than so many days."""
     label, values = next(iter(column.items()))
-    if is_plain(column) or (label == "durations" and days == 1):
+    if is_plain(column) or label == "durations":
         return False
     for start in (day * DAY for day in STAND_IN_DAYS):
         if abs(int(values[0]) - start) < days * DAY:
             return max(int(values.max()) - start, start - int(values.min())) < days * DAY
     return False
+
+
+def lacks_dates(column: Readings) -> bool:
+    """Whether the column holds times of day or elapsed times, such as 36:00:00."""
+    return "durations" in column or is_clock(column, LONGEST_CLOCK_DAYS)
 
 
 def unreadable(name: str, odd: str | None) -> InputError:
