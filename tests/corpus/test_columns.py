@@ -209,8 +209,9 @@ def test_a_status_called_done_ends_nothing(load):
 )
 def test_lists_are_read_as_any_program_prints_them(write, spell):
     episodes = [["café", "it's", 'say "a, b"', "[x]"] * 9, ["add to cart"], ["a\\b", "true"]]
-    table = pd.DataFrame({"episode": range(3), "actions": list(map(spell, episodes))})
-    assert list(read(write("log.csv", table.to_csv(index=False)))) == episodes
+    for some in (episodes, [["add to cart", "a, b"], [], ["c"]]):  # The second needs no parser.
+        table = pd.DataFrame({"episode": range(3), "actions": list(map(spell, some))})
+        assert list(read(write("log.csv", table.to_csv(index=False)))) == some
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from actlang.errors import InputError, check_seed
 from actlang.labels import LabelIndex, id_text, merge_labels
 
 ENOUGH_TIES = 20
+EXAMINED_TIES = 2000
 SORTED_SHARE = 0.99
 """Ties are sorted by action if this share of them is in order."""
 
@@ -105,6 +106,7 @@ def ties_follow_names(corpus: Corpus) -> bool:
     later = np.flatnonzero(corpus.tied & ~repeats(corpus.actions, corpus.offsets))
     if len(later) < ENOUGH_TIES:
         return False
+    later = later[:: len(later) // EXAMINED_TIES + 1]
     used, codes = renumbered(corpus.actions[np.r_[later - 1, later]], len(corpus.labels))
     names = [id_text(corpus.labels[code]) for code in used.tolist()]
     as_numbers = [name.zfill(20) if name.isdigit() else name for name in names]

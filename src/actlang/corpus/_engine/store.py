@@ -16,6 +16,7 @@ import pyarrow as pa
 from actlang.corpus._engine.block import MIXED, Block, Column, by_column, numbers
 from actlang.corpus._engine.encode import ITEM_SEPARATOR
 from actlang.corpus._engine.labels import Labels, places_in
+from actlang.corpus._engine.scan import BLOCK_ROWS
 from actlang.corpus._engine.spill import Scratch, Spilled
 from actlang.corpus.arrays import is_empty, take, texts
 from actlang.corpus.corpus import Corpus, Portion
@@ -238,11 +239,13 @@ class Store:
         return corpus.with_source(self.source)
 
     def portions(self, fields: Sequence[str], events: int) -> list[Portion]:
-        """Return every episode once, with only the given `fields`, in tasks of about `events`."""
+        """Return every episode once, with only the given `fields`, in tasks of up to `events`."""
+        # Joining parts costs a copy. It pays only if they are small beside a table of pairs.
+        most = min(events // len(fields), max(BLOCK_ROWS // 4, len(self.labels) ** 2))
         sizes = [part.events for part in self.parts]
         return [
             (sum(part.events for part in some), partial(self.contents.of_parts, some, fields))
-            for some in batches(self.parts, sizes, events // len(fields))
+            for some in batches(self.parts, sizes, most)
         ]
 
     def working_folders(self) -> list[Path | None]:

@@ -28,6 +28,12 @@ FALSE = ("false", "f", "no", "n", "0", "0.0")
 BRACKETS = ("[]", "()", "{}")
 """Those of a list, of a tuple, and of an array as PostgreSQL writes it."""
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+PLAIN_LISTS = [
+    (quote, item, between)
+    for quote, item in (("'", r"[^'\s\\][^'\\]*"), ('"', r'[^"\s\\][^"\\]*'), ("", r"-?\d[\d.e-]*"))
+    for between in (", ", ",", " ")
+]
+"""The commonest spellings of a list: its quote, a pattern for an item, and what parts the items."""
 NUMPY_CALL = re.compile(rf"({QUOTED})|\b(?:np\.\w+|array|tensor)\(|,\s*dtype=[^)]*\)|\)", re.S)
 """The wrappers in `[np.int64(3)]` or `[array([1, 2])]`. Quoted text is matched to be kept."""
 
@@ -111,7 +117,12 @@ def split_cells(column: Arrow, separator: str) -> pa.Array:
 
 
 def parse_lists(column: Arrow) -> pa.Array:
-    """Read each cell as `parse_list` does."""
+    """Read each cell as `parse_list` does. Flat lists without escapes need only be split."""
+    for quote, item, between in PLAIN_LISTS:
+        pattern = rf"^\[({quote}{item}{quote}({between}{quote}{item}{quote})*)?\]$"
+        if pc.all(pc.match_substring_regex(column, pattern)).as_py():
+            inside = pc.utf8_slice_codeunits(column, 1 + len(quote), -1 - len(quote))
+            return split_cells(inside, quote + between + quote)
     try:
         lists = pa.array(list(map(parse_list, column.to_pylist())))
     except pa.ArrowException as error:
