@@ -23,7 +23,10 @@ SAMPLE_CHARACTERS = 200
 """A longer cell of a column without a role is cut short in the sample."""
 DATE_SAMPLE_ROWS = 50
 FLAGS = ("terminated", "truncated")
-NUMBER_OR_BLANK = re.compile(r"(?i)[-+\N{MINUS SIGN}.,'()e\d\s]+|nan?|n/a|null|none|inf|true|false")
+NUMBER_OR_BLANK = re.compile(
+    f"(?i){cells.number_pattern('.', ',')}|{cells.number_pattern(',', '.')}"
+    "|nan?|n/a|null|none|inf|true|false"
+)
 FEW_CHANGES = 20
 """A column may be an attribute if it changes this seldom within the sample's episodes."""
 
@@ -266,8 +269,8 @@ def _drop_false_friends(roles: Roles, sample: Sample, options: Options) -> None:
     ]
     if "reward" in guessed:
         filled = _filled(sample, found["reward"][0])
-        words = [cell for cell in filled if not NUMBER_OR_BLANK.fullmatch(cell)]
-        if 2 * len(words) > len(filled):
+        others = [cell for cell in filled if not NUMBER_OR_BLANK.fullmatch(cell.strip("()-\u2212"))]
+        if 2 * len(others) > len(filled):
             del found["reward"]
     only_flags_end = "episode" not in found and ("state" in found or not roles.spare())
     of_an_agent = "reward" in found or "next_state" in found or only_flags_end
