@@ -93,6 +93,8 @@ def neighbours_part(
         frequent = first < (len(rows) if few else EXPLAINED_OF_MANY)
         pairs |= _evidence(subject, tokens, first[frequent], positions[frequent])
     ranked = subject.may_have_order & ~rare[rows[first]] & np.isfinite(merit)
+    if metric == "cosine":
+        ranked &= merit > 0  # Among few actions, even unrelated ones are each other's nearest.
     return {
         "metric": metric,
         "starts": np.searchsorted(first, np.arange(len(rows) + 1)).tolist(),

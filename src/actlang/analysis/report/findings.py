@@ -91,8 +91,9 @@ def about_outcome(label: Label, key: str, comparison: Comparison) -> Finding:
     reaching, others = comparison.sizes.values()
     text = f"{reaching:,} of {reaching + others:,} episodes reach “{name}”. "
     if difference := largest_difference(comparison):
-        sides = "them", "other episodes over as many steps"
-        text += f"Before it, {_in_words(comparison, difference, *sides)}"
+        sides = "those that reach it", "the others"
+        text += "Among episodes matched in length, and before that step, "
+        text += _in_words(comparison, difference, *sides)
     else:
         text += "Nothing before it sets them apart, beyond chance."
     address = {"outcome": key, "at": "outcomes"}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import textwrap
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,9 @@ ARROW_SHARE = 0.02
 """Beside the main ways, so many transitions get arrows, if they are this common for an episode."""
 BESIDE = 10
 BESIDE_OF_MANY = 5
-LINE_LETTERS, NAME_LINES = 26, 3
+LINE = re.compile(r".{1,26}(?:$|(?<=[ _/.+-]))|.{26}")
+"""A line of a name in a box. It ends after a space or a separator, if it can."""
+NAME_LINES = 3
 LETTER_WIDTH, DETAIL_LETTER_WIDTH, LINE_HEIGHT, PADDING = 7.4, 6.2, 15, 10
 """These four are in pixels. The page narrows any text that turns out wider than its box."""
 
@@ -119,7 +121,9 @@ def flow_part(subject: Subject, corpus: Corpus, transitions: Transitions) -> Par
 
 
 def _box(position: int, name: str, detail: str) -> Part:
-    lines = textwrap.wrap(name, LINE_LETTERS, max_lines=NAME_LINES, placeholder="…") or ["(empty)"]
+    lines = [line.strip() for line in LINE.findall(" ".join(name.split()))] or ["(empty)"]
+    if len(lines) > NAME_LINES:
+        lines = [*lines[: NAME_LINES - 1], f"{lines[NAME_LINES - 1]}…"]
     width = max(LETTER_WIDTH * max(map(len, lines)), DETAIL_LETTER_WIDTH * len(detail))
     return {
         "action": position,

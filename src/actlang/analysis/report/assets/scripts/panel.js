@@ -30,7 +30,7 @@ function besideTable(action, side, edge) {
   return [
     make("h3", "", `What comes ${side}`),
     table(`actions-${side}`, columns, rows, FIRST_BESIDE),
-    rest ? note(`Rarer actions make up the other ${percent(rest / events)}.`) : "",
+    rest ? note(`Past these ${rows.length}, rarer actions make up ${percent(rest / events)}.`) : "",
   ];
 }
 

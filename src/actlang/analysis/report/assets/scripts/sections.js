@@ -77,7 +77,7 @@ function showClosestPairs() {
   if (!closest.length) return;
   const columns = [
     actionColumn("Action", (p) => actions.starts.findIndex((start) => start > p) - 1),
-    actionColumn("Is like", (p) => pairs.second[p]),
+    actionColumn("Similar action", (p) => pairs.second[p]),
     ...pairColumns(),
   ];
   const introduction = "Actions whose vectors are most alike. Rare actions are left out.";
