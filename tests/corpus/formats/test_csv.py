@@ -26,6 +26,13 @@ def test_no_row_is_lost_to_titles_line_breaks_or_line_ends(write, seed):
     assert ("above the header" in str(corpus.source.get("notes"))) == bool(titles)
 
 
+def test_threads_keep_the_order_of_a_long_file(write):
+    rows = (f"{n // 1000},{'x' * 50},{n % 1000}\n" for n in range(400_000))
+    corpus = read(write("log.csv", "session,note,action\n" + "".join(rows)), threads=4)
+    assert list(corpus.episode_ids) == list(map(str, range(400)))
+    assert corpus.actions.tolist() == list(range(1000)) * 400
+
+
 STRAY = 'session,query,action\n1,"red,open\n1,x,search\n2,15",pay\n2,x,close\n'
 
 

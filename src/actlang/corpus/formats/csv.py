@@ -93,7 +93,8 @@ def _doubts(file: LogFile, header: Header, options: Options) -> str:
     others = header.names[1:]
     # A file that was joined on may bring its columns in another order, and a byte order mark.
     starts = [*others, *(BOM + name for name in others), *(f'{BOM}"{n}"' for n in header.names)]
-    tests = [f"c0 IN ({', '.join(map(literal, starts))})"]
+    # DuckDB would make a join of IN or list_contains, and give the rows out of order.
+    tests = [f"list_position([{', '.join(map(literal, starts))}], c0) IS NOT NULL"]
     if options.quotes is None and _may_have_quotes(file):
         # Two stray quotes make one cell of the rows between them, separators and all.
         line_end, separator = literal(header.lines[-1][-1]), literal(header.separator)
