@@ -16,6 +16,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import logs
@@ -125,8 +126,9 @@ def beside_gensim(shards):
     model, chain = shards.parent / "model.actlang", logs.Chain(KINDS, SEED)
     offsets = np.arange(0, 10**6 + 1, logs.EPISODE)
     unseen = actlang.Corpus(labels=chain.labels, actions=chain.walk(10**6, 0), offsets=offsets)
-    ours, peak = process(*ACTLANG, "fit", shards, "-o", model)
-    call = statistics.median(timed(lambda: actlang.fit(shards))[0] for _ in range(1 + REPEATS))
+    ours, peak = process(*ACTLANG, "fit", shards, "-o", model, "--context", "actions")
+    fit = partial(actlang.fit, shards, context="actions")  # The objective that gensim has.
+    call = statistics.median(timed(fit)[0] for _ in range(1 + REPEATS))
     theirs, embedding = apart(gensim_side, shards)
     print(
         f"{shards.name}: gensim {theirs:.0f} s, loss {actlang.loss(embedding, unseen):.4f}; "

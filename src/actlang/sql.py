@@ -40,13 +40,6 @@ def connect_later(threads: int | None) -> Iterator[Connect]:
         yield cache(lambda: stack.enter_context(connect(threads)))
 
 
-@contextmanager
-def cursors_of(connection: Connection) -> Iterator[Connect]:
-    """Act as `connect_later`, with a database that is open already and may serve other threads."""
-    with connection.cursor() as cursor:
-        yield lambda: cursor
-
-
 def cursor_with(connection: Connection, **tables: object) -> Connection:
     """Return a cursor that knows these Arrow tables by name. It leaves other queries running."""
     cursor = connection.cursor().execute(SETTINGS)

@@ -235,9 +235,12 @@ def test_steps_saved_from_a_vector_environment_are_unwrapped(write):
     assert (corpus.rewards.tolist(), corpus.terminated.tolist()) == ([1, 0], [False, True])
 
 
-def test_a_list_that_numpy_shortened_is_refused():
-    with pytest.raises(InputError, match="middle"):
-        read(pd.DataFrame({"actions": [str(np.arange(2000))]}))
+@pytest.mark.parametrize(
+    ("cell", "message"), [(str(np.arange(2000)), "middle"), ('[{"name": "find"}]', "records")]
+)
+def test_lists_that_do_not_hold_their_actions_are_refused(cell, message):
+    with pytest.raises(InputError, match=message):
+        read(pd.DataFrame({"actions": [cell]}))
 
 
 def test_labels_in_brackets_are_no_lists(load):
@@ -272,6 +275,7 @@ def test_a_vector_on_each_row_is_one_action(load):
     corpus = load(table | {"action": [[0, 1], [1, 1], [0, 1], [2, 0]]})
     assert list(corpus) == [[(1, 1), (0, 1)], [(0, 1), (2, 0)]]
     assert corpus.states[:, 1].tolist() == [1, 0, 2, 3]
+    assert load(table | {"action": [["e2", "e4"]] * 4}).labels == (("e2", "e4"),)
     corpus = load(table | {"action": [[0, 1], [1, 1], [0, 1], [2.5, 0]]})
     assert corpus.actions.tolist() == [[1, 1], [0, 1], [0, 1], [2.5, 0]]
 

@@ -32,7 +32,8 @@ def pieces_of(rows):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scan, "BLOCK_ROWS", rows)
         patch.setattr(counting, "EVENTS_AT_ONCE", 4 * rows)
-        patch.setattr(workers, "SMALLEST_TASK", 1)
+        for module in (workers, first_pass):
+            patch.setattr(module, "SMALLEST_TASK", 1)
         for module in (large, run):
             patch.setattr(module, "IN_MEMORY_EVENTS", 0)
         yield

@@ -32,6 +32,7 @@ FIELDS = {
 """The field of a Corpus that each role fills."""
 ITEM_SEPARATOR = "\x1f"
 """It stands between the parts of a vector action while that is handled as one label."""
+FRACTION = r"^[-+]?(\d+\.\d*|\.\d+|\d+[eE])([eE]?[-+]?\d+)?$"
 MARKERS = (
     *("-1", "-1.0", "-", "--", "?", "\\N", "n/a", "N/A", "null", "NULL", "None", "none"),
     *("nan", "NaN", "undefined", "unknown", "(not set)"),
@@ -136,9 +137,9 @@ def event_values(rows: Rows) -> Values:
     """Encode the actions, states, rewards and ends of episodes."""
     options = rows.attempt.options
     values, blanks, stand_ins = Values({}, {}, Counter())
-    for role in filter(
-        rows.roles.columns.__contains__, ("action", "state", "next_state", "reward")
-    ):
+    for role in ("action", "state", "next_state", "reward"):
+        if role not in rows.roles.columns:
+            continue
         column = role_values(rows, role, rows.of(role))
         blank = blanks[role] = missing(column)
         # A blank cell does not stop the reading if its column merely has a usual name.
@@ -201,10 +202,7 @@ def _vectors(rows: Rows, role: str, column: Arrow) -> Column:
     as_labels = role == "action" and not (rows.attempt.continuous or rows.roles.row_is_episode)
     if as_labels and width:
         parts = None if pa.types.is_floating(items.type) else encode(rows.connect, items)
-        if (
-            parts is None
-            or pc.any(pc.match_substring_regex(parts.values, r"^[-+\d]*[.eE][-+eE\d]*$")).as_py()
-        ):
+        if parts is None or pc.match_substring_regex(parts.values, FRACTION).true_count:
             raise Retry(replace(rows.attempt, continuous=True, early=None))
         labels = combine([parts[at::width] for at in range(width)], ITEM_SEPARATOR)
         codes = np.full(len(column), len(labels.values), np.int32)

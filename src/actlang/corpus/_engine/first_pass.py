@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -30,8 +29,8 @@ from actlang.corpus.schema import times
 from actlang.corpus.schema.sources import Lines, Source, Table, reading
 from actlang.errors import InputError
 from actlang.limits import MAX_ACTIONS
-from actlang.sql import Connect, Connection, connect_later, cursors_of
-from actlang.workers import Workers
+from actlang.sql import Connect, Connection, connect_later
+from actlang.workers import SMALLEST_TASK, Workers
 
 
 @dataclass
@@ -98,32 +97,35 @@ def first_pass(
     workers: Workers,
 ) -> FirstPass:
     """Scan, encode and group every share."""
-    threads = 1 if workers.remote else max(workers.threads // max(len(shares), 1), 1)
-    database: Callable[[], AbstractContextManager[Connect]] = partial(connect_later, threads)
-    if folder is None:  # A small log would spend most of its time on opening another database.
-        database = partial(cursors_of, connection)
-    task = partial(read_shares, database=database, attempt=attempt, folder=folder)
+    sizes = [share.size for share in shares]
+    if folder is None and (len(shares) == 1 or sum(sizes) < SMALLEST_TASK):
+        # This is one task. A database of its own would take much of its time to open.
+        return _read_all(lambda: connection, shares, attempt, folder)
+    threads = 1 if workers.remote else max(workers.threads // len(shares), 1)
+    task = partial(read_shares, attempt=attempt, folder=folder, threads=threads)
     first = FirstPass()
-    for more in workers.map(task, shares, [share.size for share in shares], "Reading"):
+    for more in workers.map(task, shares, sizes, "Reading"):
         first.extend(more, attempt)
     return first
 
 
 def read_shares(
-    shares: list[Share],
-    database: Callable[[], AbstractContextManager[Connect]],
-    attempt: Attempt,
-    folder: Path | None,
+    shares: list[Share], attempt: Attempt, folder: Path | None, threads: int
 ) -> FirstPass:
     """Put away the blocks of some shares. This is one task for a worker."""
+    with connect_later(threads) as connect:
+        return _read_all(connect, shares, attempt, folder)
+
+
+def _read_all(
+    connect: Connect, shares: list[Share], attempt: Attempt, folder: Path | None
+) -> FirstPass:
     first = FirstPass()
-    with database() as connect:
-        for share in shares:
-            read = partial(_read_share, connect, share, attempt, folder)
-            source = share.source
-            with reading(source.name):
-                found = source.attempt(connect, read) if isinstance(source, Table) else read(source)
-                first.extend(found, attempt)
+    for share in shares:
+        source, read = share.source, partial(_read_share, connect, share, attempt, folder)
+        with reading(source.name):
+            found = source.attempt(connect, read) if isinstance(source, Table) else read(source)
+            first.extend(found, attempt)
     return first
 
 

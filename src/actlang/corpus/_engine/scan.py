@@ -19,7 +19,8 @@ from actlang.corpus._engine.labels import TEXT_TYPES
 from actlang.corpus.arrays import texts, to_arrow
 from actlang.corpus.schema.columns import Options
 from actlang.corpus.schema.gaps import no_times
-from actlang.corpus.schema.roles import Roles, find_roles
+from actlang.corpus.schema.inference import find_roles
+from actlang.corpus.schema.roles import Roles
 from actlang.corpus.schema.sources import FRAME, Lines, Source, Table, reading
 from actlang.errors import InputError
 from actlang.sql import Connect, Connection, cursor_with

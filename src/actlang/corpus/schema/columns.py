@@ -84,7 +84,6 @@ PEOPLE = (
     "customer",
     "distinct",
     "participant",
-    "subject",
     "student",
     "member",
     "account",
@@ -92,7 +91,7 @@ PEOPLE = (
     "patient",
     "client",
 )
-RUNS = ("run", "seed", "env", "environment", "worker")
+RUNS = ("run", "seed", "env", "environment", "worker", "subject")
 
 _NUMBER = "(index|idx|id|no|nr|num|number|count|counter)"
 STEP = re.compile(f"(step|timestep|t|frame|gameloop|tick|turn|ply|seq){_NUMBER}?")
