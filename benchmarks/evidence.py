@@ -3,8 +3,11 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 import actlang
 from actlang.analysis import shuffle
+from actlang.analysis.order import VERDICT_DISTANCES, order_tests, pieces
 
 LOGS = {
     "Loans (BPIC 2012)": "logs/bpic2012.xes.gz",
@@ -21,10 +24,13 @@ SEEDS = 10
 
 def verdicts(name, corpus):
     found = actlang.evaluate(corpus, suggest=False)
-    rough = actlang.fit(corpus, dim=2, l2=5, subsample=1e-4)  # The verdict does not use it.
 
     def structured(log, seed):
-        return actlang.evaluate(log, rough, resamples=1, suggest=False, seed=seed).structured
+        """The verdict of `evaluate`, without its fits."""
+        units = pieces(log)
+        halves = np.array_split(np.random.default_rng(seed).permutation(len(units)), 2)
+        tests = order_tests(*map(units.select, halves), range(1, VERDICT_DISTANCES + 1), seed)
+        return any(test.clear for test in tests)
 
     real = sum(structured(corpus, seed) for seed in range(SEEDS))
     false = sum(structured(shuffle(corpus, SEEDS + seed), seed) for seed in range(SEEDS))

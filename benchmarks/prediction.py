@@ -63,8 +63,10 @@ def score(guess, held, many):
     rows = []
     for episode, at in steps:
         chances, taken = guess(episode, at), episode[at]
+        if many:  # The episode is known to go on.
+            chances = chances[:-1] / chances[:-1].sum()
         right = chances.argmax() == taken
-        in_top_ten = np.count_nonzero(chances[:-1] >= chances[taken]) <= 10
+        in_top_ten = np.count_nonzero(chances >= chances[taken]) <= 10
         loss = -np.log(max(chances[taken], 1e-6))
         rows.append((in_top_ten if many else right, loss, right, chances.max()))
     hits, losses, rights, confidences = np.array(rows, float).T

@@ -37,3 +37,7 @@ def test_ties_sorted_by_action_are_no_structure():
     marked = corpus.with_source({"ties_by_action": True})
     assert not first_test(marked).clear
     assert not routines(marked).sequences
+
+
+def test_one_short_episode_shows_no_structure():
+    assert not first_test(Corpus.from_episodes([["a", "b"]])).clear

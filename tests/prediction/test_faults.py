@@ -84,3 +84,15 @@ def test_command(cli, write):
     log = write("log.txt", "a b c d e\n" * 50 + "a b c\n")
     (only,) = json.loads(cli("unusual", log, "--json"))
     assert (only["id"], only["action"], only["usual"]) == ("50", "(end)", "d")
+
+
+def test_faults_among_real_tickets_rank_near_the_top(data):
+    tickets = list(actlang.read(data / "logs/helpdesk.xes.gz", action="concept:name"))
+    assign, take, resolve = "Assign seriousness", "Take in charge ticket", "Resolve ticket"
+    planted = {
+        "unknown": [assign, take, "Escalate", resolve, "Closed"],
+        "missing": [assign, take, "Closed"],
+        "repeated": [assign, *[take, "Wait"] * 40, resolve, "Closed"],
+    }
+    found = {one.episode: one.fault for one in unusual([*planted.values(), *tickets], 20)}
+    assert [found.get(at) for at in range(3)] == list(planted)

@@ -8,6 +8,7 @@ import actlang
 from actlang import END, Corpus, InputError, fit_predictor
 from actlang.analysis import unusual
 from actlang.archive import open_archive, write_archive
+from actlang.corpus import large
 from actlang.prediction import steps, table
 from actlang.prediction.contexts import KINDS, context_hashes
 from actlang.prediction.steps import Episodes, Steps
@@ -118,6 +119,18 @@ def test_degenerate_logs(episodes):
     assert predictor.probabilities(episodes[-1]).sum() == pytest.approx(1)
     assert np.isfinite(predictor.score([*episodes, [], ["new"]])).all()
     assert unusual(episodes) == []
+
+
+def test_a_large_log_is_learned_in_parts_without_loading_it(monkeypatch, write):
+    log = write("log.txt", "".join(" ".join(episode) + "\n" for episode in shop(500)))
+    small = fit_predictor(log)
+    monkeypatch.setattr(large, "IN_MEMORY_EVENTS", 0)
+    monkeypatch.setattr(large, "MAX_LOADED_EVENTS", 0)
+    corpus = actlang.read(log)
+    assert corpus.large
+    history = ["login", "view", "view", "search", "view", "cart"]
+    found = fit_predictor(corpus, names={"pay": "Pay"}).next(history, n=2)
+    assert dict(found) == pytest.approx(dict(small.next(history, n=2)), abs=0.01)
 
 
 def test_saving_keeps_everything(viewer, tmp_path):

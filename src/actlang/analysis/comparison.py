@@ -20,7 +20,7 @@ from actlang.corpus.schema.columns import matching
 from actlang.errors import InputError, check_int, listing, suggestion
 from actlang.labels import LabelIndex, label_text
 from actlang.names import Names
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 
 MOST_VALUES = 12
 SMALLEST_GROUP = 5
@@ -35,7 +35,7 @@ ID_HEADING = re.compile(
 
 
 def compare(
-    corpus: Log,
+    corpus: LogLike,
     by: str | None = None,
     *,
     reaches: object = None,
@@ -56,7 +56,7 @@ def compare(
         n: Keep only so many differences, the most certain.
         names: Titles for the actions, as a mapping from id to title or a CSV file of the two.
     """
-    if [by, reaches, period].count(None) != 2:
+    if len([given for given in (by, reaches, period) if given is not None]) != 1:
         raise InputError("Give one of by (--by), reaches (--reaches) and period (--period).")
     corpus = as_corpus(corpus, names)
     n = None if n is None else check_int("n", n, 1)

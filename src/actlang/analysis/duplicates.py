@@ -16,7 +16,7 @@ from actlang.display import Rows
 from actlang.errors import check_int
 from actlang.labels import Label, label_text
 from actlang.names import Names
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 
 ALL_PAIRS, LIKE_NAMES, SAME_NAMES = 50, 2000, 20_000
 """Of the most frequent actions, so many are tried in every pair, in pairs of like names, and in
@@ -41,7 +41,7 @@ class Duplicate(NamedTuple):
         return f"{first} ({self.events[0]:,}) and {second} ({self.events[1]:,}): {self.reason}"
 
 
-def duplicates(corpus: Log, n: int = 20, *, names: Names | None = None) -> Rows[Duplicate]:
+def duplicates(corpus: LogLike, n: int = 20, *, names: Names | None = None) -> Rows[Duplicate]:
     """List up to `n` likely duplicates, those with the most events first.
 
     >>> log = [["view", "add_to_cart", "pay"], ["view", "AddToCart", "pay"], ["view", "quit"]] * 20

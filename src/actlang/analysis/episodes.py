@@ -18,7 +18,7 @@ from actlang.embedding.search import unit
 from actlang.errors import InputError, check_int, listing
 from actlang.labels import Label, label_text
 from actlang.names import Names
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,7 @@ def steps_for(corpus: Corpus, embedding: Embedding) -> Corpus:
     return ngrams(corpus, embedding.settings.get("ngram", 1), overlap=True)
 
 
-def episode_vectors(corpus: Log, embedding: Embedding) -> np.ndarray:
+def episode_vectors(corpus: LogLike, embedding: Embedding) -> np.ndarray:
     """(episodes, dim): the direction of each episode's actions, each weighted by log(1 + count)."""
     steps = steps_for(as_corpus(corpus), embedding)
     vectors = embedding.select(steps.labels, missing="zero").vectors
@@ -57,7 +57,7 @@ class EpisodeGroups:
 
 
 def group_episodes(
-    corpus: Log,
+    corpus: LogLike,
     embedding: Embedding,
     k: int | None = None,
     *,
@@ -98,7 +98,7 @@ class SimilarEpisode(NamedTuple):
 
 
 def similar_episodes(
-    corpus: Log,
+    corpus: LogLike,
     id: str | int,
     n: int = 10,
     *,

@@ -24,7 +24,7 @@ from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_int, check_seed
 from actlang.labels import Label
 from actlang.names import Names
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 from actlang.progress import progress_bar
 
 WIDEST_WINDOW = 5
@@ -38,7 +38,7 @@ FEWEST_CHECKED = 3
 
 
 def evaluate(
-    corpus: Log,
+    corpus: LogLike,
     embedding: Embedding | None = None,
     *,
     labels: Kinds | None = None,

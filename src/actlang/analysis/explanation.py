@@ -11,7 +11,7 @@ from actlang.display import Rows, headed, html_table
 from actlang.errors import InputError, check_int
 from actlang.labels import Label, LabelIndex, label_text
 from actlang.names import Names
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,7 +82,7 @@ class Explanation:
 
 
 def explain(
-    corpus: Log, first: object, second: object, *, n: int = 5, names: Names | None = None
+    corpus: LogLike, first: object, second: object, *, n: int = 5, names: Names | None = None
 ) -> Explanation:
     """Say how two actions are related, with the `n` predecessors and successors that tell most."""
     corpus = as_corpus(corpus, names)

@@ -11,7 +11,7 @@ from actlang.display import Rows, frame
 from actlang.errors import check_int
 from actlang.names import Names
 from actlang.prediction.faults import Unusual, most_unusual
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 from actlang.prediction.model import Model
 from actlang.prediction.oddness import Oddness, oddness
 from actlang.prediction.steps import Episodes
@@ -34,13 +34,13 @@ class Surprise(NamedTuple):
         return frame({"score": self.episodes})
 
 
-def surprise(corpus: Log) -> Surprise:
+def surprise(corpus: LogLike) -> Surprise:
     """Score every episode and step of a log, by a model of its other episodes."""
     model, episodes, found = _judge(as_corpus(corpus))
     return Surprise(found.scores, found.steps[episodes.codes != model.end])
 
 
-def unusual(corpus: Log, n: int = 10, *, names: Names | None = None) -> Rows[Unusual]:
+def unusual(corpus: LogLike, n: int = 10, *, names: Names | None = None) -> Rows[Unusual]:
     """List the `n` oddest episodes of a log, each with what is wrong with it, if any are odd."""
     check_int("n", n, 1)
     corpus = as_corpus(corpus, names)

@@ -113,9 +113,11 @@ def _tests(splits: list[tuple[Corpus, Corpus]], distances: range, seed: int) -> 
 
 def _gains(train: Corpus, held: Corpus, distances: range, seed: int) -> np.ndarray:
     """(distances, held-out episodes): the bits by which the real order beats a shuffle."""
+    gains = np.zeros((len(distances), len(held)))
+    if not train.events or not held.events:
+        return gains
     size, mixed = len(train.labels), shuffle(held, seed)
     shares = (train.frequencies() + held.frequencies()) / (train.events + held.events)
-    gains = np.zeros((len(distances), len(held)))
     for own, distance in zip(gains, distances, strict=True):
         before = steps_back(train.actions, train.lengths, distance, size)
         counts = count_keys(before * np.int64(size) + train.actions, (size + 1, size))

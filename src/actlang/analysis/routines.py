@@ -19,7 +19,7 @@ from actlang.errors import check_int
 from actlang.jit import kernel
 from actlang.labels import Label
 from actlang.names import Names
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,7 +103,7 @@ class Routines:
         return html_table(self._caption(), rows, ["Kind", "Episodes", "Steps"])
 
 
-def routines(corpus: Log, n: int = 10, *, names: Names | None = None) -> Routines:
+def routines(corpus: LogLike, n: int = 10, *, names: Names | None = None) -> Routines:
     """Find the `n` commonest whole paths of a log, and up to `n` sequences that recur in it.
 
     >>> print(routines([["open", "read", "close"]] * 3 + [["open", "close"]]).paths[0])

@@ -58,13 +58,14 @@ def like(
     model: Annotated[
         Path | None, Option(help="A file from `actlang fit`, so that like actions count too.")
     ] = None,
+    sample: Sample = None,
     as_json: Json = False,
 ) -> None:
     """List the episodes most like one episode."""
     from actlang import analysis
 
     embedding = None if model is None else actlang.Embedding.load(model)
-    found = analysis.similar_episodes(log.read(), id, n, embedding=embedding)
+    found = analysis.similar_episodes(sampled(log, sample), id, n, embedding=embedding)
     lines = list(map(str, found)) or ["No other episode has anything in common with it."]
     emit([one._asdict() for one in found], lines, as_json)
 

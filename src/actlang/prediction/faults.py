@@ -92,7 +92,7 @@ def most_unusual(
     listed = []
     for episode, span, step in zip(odd, spans, worst, strict=True):
         codes = episodes.codes[span]
-        if found.unknown[span][step]:
+        if found.unknown[span][step] and found.steps[span][step] > ODD:
             fault = Fault("unknown", step)
         elif _is_loop(found, episode, span):
             fault = Fault("loop", int(np.flatnonzero(codes == found.loop_codes[episode])[1]))

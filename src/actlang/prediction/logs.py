@@ -9,11 +9,11 @@ from actlang.corpus.fold import corpus_of
 from actlang.errors import InputError
 from actlang.names import Names
 
-Log: TypeAlias = "Corpus | object"
+LogLike: TypeAlias = "Corpus | object"
 """A Corpus, or anything that `read` takes: a path, a data frame or a list of episodes."""
 
 
-def as_corpus(log: Log, names: Names | None = None) -> Corpus:
+def as_corpus(log: LogLike, names: Names | None = None) -> Corpus:
     """Read the log if need be, give its actions their titles, and refuse one without labels."""
     corpus = corpus_of(log)
     corpus.require_discrete()

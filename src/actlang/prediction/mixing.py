@@ -17,7 +17,7 @@ from actlang.jit import kernel
 LEVELS = 14
 """Counts are graded by their number of binary digits, up to this many."""
 VARIETIES = 4
-"""The number of different successors is graded as 1, 2, 3 or 4, and more."""
+"""The number of different successors is graded likewise: one, two, up to four, or more."""
 GRADES = 1 + LEVELS * VARIETIES
 """Grade 0 is for a guess that has nothing to go on. Its weight is always 0."""
 LARGEST_WEIGHT = 1e12
@@ -46,7 +46,7 @@ def grade(total: int, distinct: int) -> int:
     if total <= 0:
         return 0
     level = min(math.frexp(float(total))[1], LEVELS) - 1
-    variety = max(distinct - 1, 0) if distinct <= 3 else (2 if distinct == 4 else 3)
+    variety = min(math.frexp(float(max(distinct - 1, 0)))[1], VARIETIES - 1)
     return 1 + level * VARIETIES + variety
 
 

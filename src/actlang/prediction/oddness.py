@@ -17,6 +17,9 @@ from actlang.threads import thread_map
 
 ODD = float(np.log(10))
 """An episode with a score over this is unusual."""
+SHORT_EPISODE, LENGTH_ALLOWANCE = 20, 0.5
+"""A longer episode has more chances of a surprising step, so its odds are divided by this power of
+how many times longer it is."""
 RARE = 0.2
 """The loose guess gives every action at least this much of an even share, so that one which is
 hardly ever seen is nearly as odd as one that never was."""
@@ -52,10 +55,11 @@ class Oddness(NamedTuple):
 def oddness(model: Model, episodes: Episodes, *, leave_out: bool) -> Oddness:
     """Score episodes. With `leave_out`, the model counted them and each is judged by the rest."""
     steps, unknown = _step_surprises(model, episodes, leave_out)
-    uses = episodes.uses()
-    loops, loop_codes = _loops(model, uses, len(episodes.offsets) - 1, leave_out)
-    absences, absent_codes = _absences(model, uses, np.diff(episodes.offsets), leave_out)
+    uses, lengths = episodes.uses(), np.diff(episodes.offsets)
+    loops, loop_codes = _loops(model, uses, len(lengths), leave_out)
+    absences, absent_codes = _absences(model, uses, lengths, leave_out)
     worst_steps = np.maximum.reduceat(steps, episodes.offsets[:-1])
+    worst_steps -= LENGTH_ALLOWANCE * np.log(np.maximum(lengths / SHORT_EPISODE, 1))
     scores = np.max([worst_steps, loops, absences], axis=0)
     return Oddness(scores, steps, unknown, loops, loop_codes, absences, absent_codes)
 

@@ -16,14 +16,14 @@ from actlang.labels import Label, LabelIndex, several
 from actlang.names import Names, pack_labels, with_names
 from actlang.prediction import storage
 from actlang.prediction.faults import Unusual, most_unusual
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 from actlang.prediction.model import Model
 from actlang.prediction.oddness import oddness
 from actlang.prediction.steps import END, End, Episodes
 from actlang.prediction.training import train
 
 
-def fit_predictor(corpus: Log, *, names: Names | None = None, seed: int = 0) -> Predictor:
+def fit_predictor(corpus: LogLike, *, names: Names | None = None, seed: int = 0) -> Predictor:
     """Learn what comes next in a log's episodes: one of its actions, or the end.
 
     Args:
@@ -77,11 +77,11 @@ class Predictor:
         cumulative = self._model.distribution(history)[:-1].cumsum()
         return int(cumulative.searchsorted(random.random() * cumulative[-1], "right"))
 
-    def score(self, corpus: Log) -> np.ndarray:
+    def score(self, corpus: LogLike) -> np.ndarray:
         """(episodes,): how odd each episode of another log is. Over 2.3 is unusual."""
         return oddness(self._model, self._episodes(as_corpus(corpus)), leave_out=False).scores
 
-    def unusual(self, corpus: Log, n: int = 10, *, names: Names | None = None) -> Rows[Unusual]:
+    def unusual(self, corpus: LogLike, n: int = 10, *, names: Names | None = None) -> Rows[Unusual]:
         """List the `n` oddest episodes of another log, each with what is wrong with it."""
         check_int("n", n, 1)
         corpus = as_corpus(corpus, names)

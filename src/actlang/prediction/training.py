@@ -73,6 +73,7 @@ def train(corpus: Corpus, seed: int, *, with_vectors: bool = True) -> Model:
 
 
 def _weights(model: Model, held: Steps) -> np.ndarray:
+    """Fit the weights on steps that the vectors have not seen, and the counts leave out."""
     return fit_weights(model.guesses(held, leave_out=True))
 
 

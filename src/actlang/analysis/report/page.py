@@ -25,7 +25,7 @@ from actlang.files import PathLike, atomic
 from actlang.labels import Label, LabelIndex, Named
 from actlang.names import Names
 from actlang.outputs import check_output
-from actlang.prediction.logs import Log, as_corpus
+from actlang.prediction.logs import LogLike, as_corpus
 
 SCRIPTS = (
     "dom",
@@ -67,7 +67,7 @@ class Report:
 
 
 def report(
-    corpus: Log | Embedding | None = None,
+    corpus: LogLike | Embedding | None = None,
     embedding: Embedding | PathLike | None = None,
     path: PathLike | None = None,
     *,
