@@ -1,5 +1,6 @@
 """rl.train's Q-learner on toy tasks, each of which needs one of its abilities."""
 
+from dataclasses import replace
 from functools import partial
 
 import gymnasium
@@ -97,6 +98,24 @@ def test_it_learns_from_logged_transitions_with_hardly_a_step_of_its_own():
     rounds = {"train_freq": 4, "target_update_interval": 4, "gradient_steps": 16}
     agent = rl.train(make_env, steps=100, transitions=log, **SMALL | rounds, test_share=0)
     assert distance(agent, make_env) < 0.2
+
+
+def test_logged_transitions_that_do_not_follow_on_keep_their_own_next_states():
+    make_env = partial(Steer, spaces.Discrete(9))
+    log = actlang.collect(make_env, steps=40, policy="random")
+    log = replace(log, states=log.states[::-1].copy(), next_states=log.next_states[::-1].copy())
+    buffer = rl.EmbeddingDQN(make_env).warm_start(log).model.replay_buffer
+    slots = np.flatnonzero(buffer.columns["acted"][: len(buffer)])
+    np.testing.assert_equal(buffer.observations(slots), log.states)
+    following = buffer.columns["following"][slots]
+    np.testing.assert_equal(buffer.observations(following), log.next_states)
+
+
+def test_exploration_in_a_large_space_never_takes_a_retired_action():
+    make_env = partial(Steer, spaces.Discrete(10_000))
+    agent = rl.EmbeddingDQN(make_env, actlang.Embedding.random(range(10_000), 2), k_exp=False)
+    agent.learn(100).retire_actions(range(10, 10_000))
+    assert agent.predict(np.zeros((50, 1)))[0].max() < 10
 
 
 class Patience(gymnasium.Env):

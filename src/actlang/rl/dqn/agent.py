@@ -26,6 +26,7 @@ from actlang.rl import roster
 from actlang.rl.agent import Agent, open_pool
 from actlang.rl.dqn import preparation
 from actlang.rl.dqn.algorithm import QLearning
+from actlang.rl.dqn.logged import add_transitions
 from actlang.rl.dqn.networks import KEY_DIM, ActionTables
 from actlang.rl.dqn.parts import ActionParts
 from actlang.rl.dqn.policy import GreedyNetwork, QPolicy
@@ -137,7 +138,7 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
 
     def warm_start(self, corpus: Corpus) -> Self:
         """Put logged transitions with rewards in the replay buffer, to be learned from."""
-        self.model.add_transitions(corpus)
+        add_transitions(self.model.replay_buffer, corpus, self.pool, self.model.policy.parts)
         return self
 
     def _learn(self, steps: int, callback: BaseCallback, selection: PolicySelection) -> None:

@@ -10,16 +10,16 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
-from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError
 from actlang.gym.kexp import Clusters
-from actlang.gym.observations import Batch, count_rows, take_rows
+from actlang.gym.observations import Batch, count_rows
 from actlang.gym.pool import Pool, Step
 from actlang.rl.dqn.buffer import ReplayBuffer
 from actlang.rl.dqn.exploration import Explorer
 from actlang.rl.dqn.horizons import HorizonChoice
 from actlang.rl.dqn.policy import QPolicy
-from actlang.rl.dqn.settings import DQNSettings, macro_gamma
+from actlang.rl.dqn.recorder import Recorder
+from actlang.rl.dqn.settings import DQNSettings
 from actlang.rl.dqn.updates import learn_round
 from actlang.rl.selection import PolicySelection
 from actlang.rl.vec_env import PoolEnvs
@@ -29,7 +29,11 @@ GREEDY_EVERY = 5
 CANDIDATES = 20
 """The greedy episodes are summed up this often in a run, to offer the weights as the best yet."""
 FULL_SEARCHES = 20
+"""In a large space, the best actions are looked for among all this often in a run."""
 INITIAL_TEMPERATURE = 1.0
+"""Noise as large as the spread of the values makes the first choices close to uniform."""
+NOISE_RANGE = (0.5, 1.5)
+"""Each episode scales its exploration by a factor from this range, so no one level must suit."""
 SHORT_HORIZON_NOISE = 2.5
 """Where a short horizon suffices, a poor action does no lasting harm, so more are tried."""
 STEPS_BETWEEN_LOGS = 1000
@@ -53,7 +57,6 @@ class QLearning(BaseAlgorithm):
         """How far exploration has yet to fall, from 1 at its initial level to 0 at its final."""
         self._random = np.random.default_rng(settings.seed)
         self._clusters = clusters
-        self._counts_macro_steps = macro_gamma(pool) != 1
         self._setup_model()
 
     def _setup_model(self) -> None:
@@ -97,21 +100,13 @@ class QLearning(BaseAlgorithm):
 
     def run(self, steps: int, callback: BaseCallback, selection: PolicySelection) -> None:
         """Act and learn until `steps` are taken or the callback says stop."""
-        settings, self._end = self.settings, self.num_timesteps + steps
-        # A resumed run must not repeat the draws with which it began.
-        self._random.bit_generator.state = np.random.PCG64(
-            [settings.seed, self.num_timesteps]
-        ).state
-        leader = int(self.policy.q_net.horizon)
-        self._choice = HorizonChoice(len(settings.discounts), leader, self._random)
-        self._greedy_returns: list[float] = []
-        self._returns: deque[float] = deque(maxlen=LOGGED_EPISODES)
-        self._begin_episodes()
+        settings = self.settings
+        recorder = self._begin_run(steps)
         callback.init_callback(self)
         callback.on_training_start({}, {})
         callback.on_rollout_start()
         while self.num_timesteps < self._end:
-            step = self._step()
+            step = self._step(recorder)
             dones = step.terminated | step.truncated
             callback.update_locals({"infos": step.infos, "rewards": step.rewards, "dones": dones})
             if not callback.on_step():
@@ -131,6 +126,22 @@ class QLearning(BaseAlgorithm):
             self.exploration_left = max(1 - self.num_timesteps / falling, 0)
         callback.on_training_end()
 
+    def _begin_run(self, steps: int) -> Recorder:
+        self._end = self.num_timesteps + steps
+        # A resumed run must not repeat the draws with which it began.
+        fresh = np.random.default_rng([self.settings.seed, self.num_timesteps])
+        self._random.bit_generator.state = fresh.bit_generator.state
+        leader = int(self.policy.q_net.horizon)
+        self._choice = HorizonChoice(len(self.settings.discounts), leader, self._random)
+        self._greedy_returns: list[float] = []
+        self._returns: deque[float] = deque(maxlen=LOGGED_EPISODES)
+        recorder = Recorder(self.env, self.policy.parts, self.replay_buffer)
+        if self.policy.parts.is_large:
+            self._explorer.resample(self.replay_buffer)
+        for copy in range(self.n_envs):
+            self._plan_episode(copy)
+        return recorder
+
     def dump_logs(self) -> None:
         """Write the recent returns and the present settings to the logger."""
         if self._returns:
@@ -149,62 +160,29 @@ class QLearning(BaseAlgorithm):
 
     # Acting
 
-    def _begin_episodes(self) -> None:
-        self.env.reset()
-        self._allowed = self.policy.parts.allowed(self.pool.masks)
-        self._slots = self.replay_buffer.add_states(self.pool.observations, self._allowed)
-        if self.policy.parts.is_large:
-            self._explorer.resample(self.replay_buffer)
-        for copy in range(self.n_envs):
-            self._plan_episode(copy)
-
     def _plan_episode(self, copy: int) -> None:
         """Decide the horizon and the level of exploration for an environment's next episode."""
         self._episodes_begun += 1
-        self._horizons[copy], self._noises[copy] = (
-            self._choice.draw(self.num_timesteps / self._end),
-            1,
-        )
-        if self.settings.algorithm == "paper" or self._is_warming_up:
-            return
-        if self._episodes_begun % GREEDY_EVERY == 0 and self.exploration_left == 0:
-            self._horizons[copy], self._noises[copy] = self._choice.leader, 0
-        else:
-            self._noises[copy] = self._random.uniform(0.5, 1.5)
+        horizon, noise = self._choice.draw(self.num_timesteps / self._end), 1.0
+        if self.settings.algorithm != "paper" and not self._is_warming_up:
+            may_test = self.settings.test_share > 0 and self.exploration_left == 0
+            if may_test and self._episodes_begun % GREEDY_EVERY == 0:
+                horizon, noise = self._choice.leader, 0
+            else:
+                noise = self._random.uniform(*NOISE_RANGE)
+        self._horizons[copy], self._noises[copy] = horizon, noise
 
-    def _step(self) -> Step:
-        """Take a step in each environment, and keep it in the replay buffer."""
-        pool, parts, buffer = self.pool, self.policy.parts, self.replay_buffer
+    def _step(self, recorder: Recorder) -> Step:
+        """Take a step in each environment, as its episode was planned."""
         epsilon = 1 if self._is_warming_up else self.exploration_rate
         epsilons = np.where(epsilon == 1, 1, self._noises * epsilon)
         temperatures = self._noises * self.temperature
         temperatures[self._horizons < len(self.settings.discounts) - 1] *= SHORT_HORIZON_NOISE
         choices = self._explorer.choose(
-            pool.observations, self._allowed, self._horizons, temperatures, epsilons
+            self.pool.observations, recorder.allowed, self._horizons, temperatures, epsilons
         )
-        step = self.env.advance(parts.to_plain(choices))
+        step = recorder.step(choices)
         self.num_timesteps += self.n_envs
-
-        self._allowed = parts.allowed(step.masks)
-        reached, real = buffer.add_states(step.observations, self._allowed), step.real
-        durations = np.ones(self.n_envs, int)
-        if self._counts_macro_steps:
-            durations = np.array([info.get("macro_steps", 1) for info in step.infos])
-        buffer.record(
-            self._slots[real],
-            reached[real],
-            choices=choices[real],
-            rewards=step.rewards[real],
-            durations=durations[real],
-            terminated=step.terminated[real],
-        )
-        self._slots = reached
-        if len(ended := np.flatnonzero(step.terminated | step.truncated)):
-            self._allowed = parts.allowed(pool.masks)
-            allowed = None if self._allowed is None else self._allowed[ended]
-            firsts = buffer.add_states(take_rows(pool.observations, ended), allowed)
-            buffer.link(reached[ended], firsts)
-            self._slots[ended] = firsts
         for copy, _, total_reward in step.episodes:
             self._end_episode(copy, total_reward)
         return step
@@ -238,36 +216,3 @@ class QLearning(BaseAlgorithm):
         online, target = self.policy.q_net.parameters(), self.policy.q_net_target.parameters()
         for weights, lagging in zip(online, target, strict=True):
             lagging.lerp_(weights, self.settings.tau)
-
-    def add_transitions(self, corpus: Corpus) -> None:
-        """Put logged transitions in the replay buffer, as many of the last ones as fit.
-
-        A log has no masks. With masks, a logged state therefore allows only what was done in it.
-        """
-        data, buffer, parts = corpus.transitions(), self.replay_buffer, self.policy.parts
-        if data.rewards is None:
-            raise InputError("The transitions need rewards.")
-        states, next_states = self.pool.inputs.in_corpus(data)
-        choices = parts.from_plain(self.pool.actions.in_corpus(data))
-        terminated = np.zeros(data.events, bool) if data.terminated is None else data.terminated
-        masked, last = self.pool.masks is not None, None
-        for start, stop in zip(data.offsets[:-1].tolist(), data.offsets[1:].tolist(), strict=True):
-            rows = np.arange(max(start, stop - buffer.capacity + 1), stop)
-            if not len(rows):
-                continue
-            # The state after the last action allows that action again, for want of any other.
-            allowed = parts.only(choices[np.r_[rows, rows[-1]]]) if masked else None
-            slots = buffer.add_states(
-                np.concatenate([states[rows], next_states[rows[-1:]]]), allowed
-            )
-            buffer.record(
-                slots[:-1],
-                slots[1:],
-                choices=choices[rows],
-                rewards=data.rewards[rows],
-                durations=np.ones(len(rows), int),
-                terminated=terminated[rows],
-            )
-            if last is not None and len(slots) < buffer.capacity:
-                buffer.link(last, slots[:1])
-            last = slots[-1:]

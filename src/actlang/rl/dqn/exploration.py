@@ -34,7 +34,6 @@ class Explorer:
         self._policy, self._clusters, self._random = policy, clusters, random
         self._spreads = np.zeros(len(policy.q_net.mean))
         """For each horizon, the usual standard deviation of the scores in a state."""
-        self._sample: Menu | None = None
         self._winners = np.empty((policy.parts.count, 0), np.int64)
 
     def resample(self, buffer: ReplayBuffer) -> None:
@@ -50,7 +49,7 @@ class Explorer:
             fresh = parts.firsts[:, None] + places
         recent = buffer.recent_choices(SAMPLED_CHOICES, RECENT_STATES)
         choices = distinct(np.hstack([fresh, recent, self._winners]))
-        self._sample = Menu(policy.q_net, choices, policy.usable)
+        policy.sample = Menu(policy.q_net, choices, policy.usable)
 
     def search_all(self, buffer: ReplayBuffer) -> None:
         """Offer the deterministic policy's own choices too, so that their values get corrected."""
@@ -86,8 +85,9 @@ class Explorer:
         self, queries: np.ndarray, allowed: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return (n, parts, any) scores and choices: of the sample, unless a state rules it out."""
-        scores, choices = (self._sample or self._policy.menu).scores(queries, allowed)
-        if self._sample is not None and scores.max(axis=-1).min() == -np.inf:
+        sample = self._policy.sample
+        scores, choices = (sample or self._policy.menu).scores(queries, allowed)
+        if sample is not None and scores.max(axis=-1).min() == -np.inf:
             scores, choices = self._policy.menu.scores(queries, allowed)
         return scores[:, 0], choices[:, 0]
 

@@ -58,6 +58,8 @@ class QPolicy(nn.Module):
         """Forget the keys that were kept. Call it when the weights or `usable` have changed."""
         self.menu = Menu(self.q_net, self.parts.table, self.usable)
         """Every choice."""
+        self.sample: Menu | None = None
+        """Some of the choices of a large space, if training has drawn any since the change."""
 
     def add_rows(self, choices: int) -> None:
         """Pad the free rows, and what the optimiser knows of them, with zeros for new choices."""
