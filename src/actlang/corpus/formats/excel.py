@@ -19,7 +19,7 @@ from actlang.errors import InputError, listing, suggestion
 from actlang.limits import MAX_SHEET_CELLS
 
 LETTERS = 26
-FILLED_CELL = re.compile(rb' r="([A-Z]+)\d+"[^>/]*>')
+CELL_PAST_Z = re.compile(rb' r="([A-Z]{2,})\d+"[^>/]*>')
 
 
 def open_workbook(file: LogFile, opening: Opening) -> list[Table]:
@@ -98,7 +98,7 @@ def _check_size(path: Path) -> None:
         for name in filter(re.compile(r".*sheets/[^/]*\.xml").fullmatch, archive.namelist()):
             xml = archive.read(name)
             rows = max(map(int, re.findall(rb'row r="(\d{1,10})"', xml)), default=0)
-            width = max(map(_column_number, set(FILLED_CELL.findall(xml))), default=0)
+            width = max(map(_column_number, set(CELL_PAST_Z.findall(xml))), default=LETTERS)
             if rows * width > MAX_SHEET_CELLS:
                 raise InputError(
                     f"A sheet spans {rows:,} rows and {width:,} columns, which is past the limit "
