@@ -44,10 +44,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of real logs")
     folder = parser.parse_args().data
-    corpora = {name: actlang.read(folder / path) for name, path in LOGS.items()}
+
     print("| Log | Events | Actions | z | Real | Shuffled | Loss | Stable |")
-    for name, corpus in corpora.items():
-        verdicts(name, corpus)
+    for name, path in LOGS.items():
+        verdicts(name, actlang.read(folder / path))
 
 
 if __name__ == "__main__":
