@@ -4,10 +4,11 @@ import json
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from test_large_logs import pieces_of
 
 import actlang
 from actlang import Corpus, Embedding, InputError, report
-from actlang.analysis import compare, explain, maps, plot
+from actlang.analysis import compare, explain, maps, plot, usage
 from actlang.analysis.neighbours import cosine_margins
 
 
@@ -49,11 +50,27 @@ def test_a_region_takes_the_kind_that_most_of_it_has(contents, grouped):
     assert len(regions) > 3 and all(one["name"].startswith("common: ") for one in regions)
 
 
+def test_a_large_log_gives_the_episodes_that_are_asked_for(grouped, write, contents, monkeypatch):
+    rows = (f"{n},{action}" for n, episode in enumerate(grouped) for action in episode)
+    monkeypatch.setattr(usage, "SAMPLE_EVENTS", 2000)
+    with pieces_of(6000):
+        log = actlang.read(write("log.csv", "\n".join(["episode,action", *rows])))
+        page = contents(report(log, episodes=[3, 598]))
+        without_ids = write("log.txt", "\n".join(map(" ".join, grouped)))
+        with pytest.raises(InputError, match="have no ids"):
+            report(without_ids, episodes=[3])
+    episodes = page["episodes"]
+    assert log.large and {"3", "598"} <= set(episodes["ids"]) and len(episodes["ids"]) < 100
+    for episode, path in zip(episodes["ids"], episodes["path"], strict=True):
+        assert [page["names"][a] for a in episodes["paths"][path]["steps"]] == grouped[int(episode)]
+
+
 def test_real_logs_open_with_what_matters(data, contents):
     helpdesk = report(data / "logs/helpdesk.xes.gz").findings["Commonest path"]
     assert helpdesk.startswith("52% of episodes (2,366 of 4,580) take the same path of 4 steps.")
     airline = report(data / "logs/tau_airline.json")
     assert contents(airline)["comparisons"][0]["key"] == "reward"
+    assert "What leads to transfer_to_human_agents" in airline.findings
     assert "task_id" in airline.withheld
 
 

@@ -83,10 +83,10 @@ def of_log(
     found = list(findings.about_routines(common)) if subject.may_have_order else []
     found += findings.about_duplicates(doubles)
     found += itertools.islice(findings.about_groups(comparisons), TOLD_COMPARISONS)
-    for label, comparison in outcomes.items():
-        if label == outcome or groups.is_telling(comparison):
-            found.append(findings.about_outcome(label, subject.key(label), comparison))
-            break
+    if outcome is None:
+        outcome = groups.telling_outcome(outcomes, corpus, transitions)
+    if outcome is not None:
+        found.append(findings.about_outcome(outcome, subject.key(outcome), outcomes[outcome]))
     if episodes.odd:
         oddest = episodes.name(next(iter(episodes.odd)))
         found.append(findings.about_odd(list(episodes.odd.values()), oddest, episodes.has_all_odd))

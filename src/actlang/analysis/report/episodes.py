@@ -39,6 +39,8 @@ GRID = 100
 def episodes_in_memory(log: Corpus, wanted: Sequence[str], seed: int) -> tuple[Corpus, list[int]]:
     """Return the log, or a sample if it is large, and the positions there of the `wanted` ids."""
     corpus = at_hand(log, seed)
+    if wanted and log.large and corpus.episode_ids is None:
+        raise InputError("This log is large and its episodes have no ids, so none can be named.")
     missing = set(wanted) - _positions_of(corpus, wanted).keys()
     if missing and log.large:
         found = (part.select(list(_positions_of(part, missing).values())) for part in log.parts())
@@ -81,10 +83,11 @@ class Episodes:
         return int(np.searchsorted(self._shown, episode))
 
     def name(self, episode: int) -> str:
-        """Return what the page calls an episode: its id, or its position if ids are hidden."""
-        if self._subject.privacy.hides_ids:
-            return f"#{episode}"
-        return self._corpus.episode_id(episode)
+        """Return what the page calls an episode: its id or, failing that, its position."""
+        hidden = self._subject.privacy.hides_ids
+        if self._log.large and (hidden or self._corpus.episode_ids is None):
+            return f"sample #{episode}"  # A position in the sample is none in the log.
+        return f"#{episode}" if hidden else self._corpus.episode_id(episode)
 
     def part(self) -> Part:
         """The episodes' ids, paths and map, and the odd ones."""

@@ -22,6 +22,8 @@ MOST_DIFFERENCES = 5000
 OUTCOME_DIFFERENCES = 500
 OUTCOME_EVENTS = 20_000_000
 """Outcomes are compared, one after another, until so many events have been read."""
+ENDING = 0.05
+"""An action is a common ending if this share of episodes ends with it."""
 IN_DOUBT = 0.15
 """An outcome is in doubt if at least this share of episodes reaches it, and as many do not."""
 OUTCOME_HEADING = re.compile(
@@ -78,10 +80,16 @@ def by_outcome(
     return found
 
 
-def is_telling(outcome: Comparison) -> bool:
-    """Whether an outcome is worth a finding unasked: it is in doubt, and something leads to it."""
-    sizes = outcome.sizes.values()
-    return outcome.clear > 0 and min(sizes) >= IN_DOUBT * sum(sizes)
+def telling_outcome(
+    outcomes: dict[Label, Comparison], corpus: Corpus, transitions: Transitions
+) -> Label | None:
+    """Choose an outcome to tell of unasked: a common ending, in doubt, that something leads to."""
+    ends = (transitions.second == len(corpus.labels)) & (transitions.times >= ENDING * len(corpus))
+    for label in (corpus.labels[code] for code in transitions.first[ends].tolist()):
+        found = outcomes.get(label)
+        if found and found.clear and min(found.sizes.values()) >= IN_DOUBT * len(corpus):
+            return label
+    return None
 
 
 def comparison_part(comparison: Comparison, key: str, title: str) -> Part:

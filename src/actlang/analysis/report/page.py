@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
 from importlib import resources
@@ -135,7 +136,11 @@ def _with_same_titles(
     titles = {label.id: label.name for label in labels if isinstance(label, Named)}
     if log is None or not titles:
         return log, embedding
-    return as_corpus(log, titles), embedding.with_names(titles)
+    with suppress(InputError):  # One of them may lack all of the titled actions.
+        log = log.with_names(titles)
+    with suppress(InputError):
+        embedding = embedding.with_names(titles)
+    return log, embedding
 
 
 def _evaluate(log: Corpus, embedding: Embedding, labels: Kinds | None, seed: int) -> Evaluation:

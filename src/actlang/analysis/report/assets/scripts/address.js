@@ -1,7 +1,14 @@
 // The page's state lives in its address, so that Back, reload and a copied link all work.
 // Controls only call `address.go`, and the page is drawn from `address.state`.
 
-const NO_SELECTION = { action: null, episode: null, step: null, path: null, sequence: null, dot: null };
+const NO_SELECTION = {
+  action: null,
+  episode: null,
+  step: null,
+  path: null,
+  sequence: null,
+  dot: null,
+};
 const SETTLE_MS = 150; // Browsers limit how often the address may change.
 
 const fragment = (state) =>
@@ -33,7 +40,9 @@ const address = {
   },
 
   apply(change) {
-    this.state = Object.fromEntries(new URLSearchParams(fragment({ ...this.state, ...change }).slice(1)));
+    this.state = Object.fromEntries(
+      new URLSearchParams(fragment({ ...this.state, ...change }).slice(1)),
+    );
     this.onChange();
   },
 

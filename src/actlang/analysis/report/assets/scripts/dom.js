@@ -39,7 +39,8 @@ function download(blob, name) {
 }
 
 // Cut a flat list into records of `size` values.
-const records = (values, size) => range(0, values.length / size).map((n) => values.slice(n * size, (n + 1) * size));
+const records = (values, size) =>
+  range(0, values.length / size).map((n) => values.slice(n * size, (n + 1) * size));
 
 // A Map from each key to the items that have it.
 function grouped(items, keyOf) {

@@ -36,7 +36,9 @@ const figure = {
 
   // The change of address that puts the camera there.
   aimed({ zoom, x, y }) {
-    return { [`${this.scene.key}-zoom`]: [zoom, x, y].map((n) => Number(n.toPrecision(5))).join("_") };
+    return {
+      [`${this.scene.key}-zoom`]: [zoom, x, y].map((n) => Number(n.toPrecision(5))).join("_"),
+    };
   },
 
   // Paint on any canvas, leaving `extra` pixels under the scene.
@@ -77,7 +79,8 @@ const figure = {
     if (!target) return;
     address.go({ ...NO_SELECTION, at: null, ...this.aimed(this.camera), ...target.change() });
     const { top, bottom } = part("panel").getBoundingClientRect();
-    if (top < 0 || Math.min(bottom, top + 200) > innerHeight) part("panel").scrollIntoView({ block: "nearest" });
+    if (top < 0 || Math.min(bottom, top + 200) > innerHeight)
+      part("panel").scrollIntoView({ block: "nearest" });
   },
 
   // A flow diagram can be taller than the screen, and on a phone the panel covers its foot.
@@ -109,7 +112,9 @@ const figure = {
     const canvas = make("canvas", "");
     const extra = keys.length * LEGEND_LINE;
     const pen = this.paintOn(canvas, PICTURE_SCALE, extra);
-    pen.shape((context) => context.rect(0, pen.height, pen.width, extra), { fill: pen.colours.card });
+    pen.shape((context) => context.rect(0, pen.height, pen.width, extra), {
+      fill: pen.colours.card,
+    });
     Object.assign(pen.context, { font: `${LABEL_SIZE}px ${FONT}`, textAlign: "left" });
     keys.forEach(({ colour, text }, at) => {
       const y = pen.height + (at + 0.5) * LEGEND_LINE;
@@ -132,7 +137,10 @@ function listenToPointers(canvas) {
   };
   const grip = () => {
     const [a, b = a] = held.values();
-    return { middle: [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2], spread: Math.hypot(a[0] - b[0], a[1] - b[1]) };
+    return {
+      middle: [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2],
+      spread: Math.hypot(a[0] - b[0], a[1] - b[1]),
+    };
   };
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button) return;
@@ -147,25 +155,35 @@ function listenToPointers(canvas) {
     const after = grip();
     const slide = after.middle.map((value, axis) => value - before.middle[axis]);
     travelled += Math.hypot(...slide);
-    const scrolling = event.pointerType === "touch" && held.size === 1 && Math.abs(slide[1]) > Math.abs(slide[0]);
+    const scrolling =
+      event.pointerType === "touch" && held.size === 1 && Math.abs(slide[1]) > Math.abs(slide[0]);
     if (scrolling || travelled <= DRAG_SLACK) return;
     figure.move({ factor: after.spread / before.spread || 1, about: before.middle, slide });
   });
   canvas.addEventListener("click", (event) => {
-    if (travelled <= DRAG_SLACK) figure.pick(...place(event), event.pointerType === "touch" ? 18 : DRAG_SLACK);
+    if (travelled <= DRAG_SLACK)
+      figure.pick(...place(event), event.pointerType === "touch" ? 18 : DRAG_SLACK);
   });
   for (const ending of ["pointerup", "pointercancel"]) {
     canvas.addEventListener(ending, (event) => held.delete(event.pointerId));
   }
   canvas.addEventListener("pointerleave", () => (part("tip").hidden = true));
-  canvas.addEventListener("touchmove", (event) => event.touches.length > 1 && event.preventDefault(), { passive: false });
+  canvas.addEventListener(
+    "touchmove",
+    (event) => event.touches.length > 1 && event.preventDefault(),
+    { passive: false },
+  );
 
   // A plain wheel scrolls the page. A pinch on a touchpad arrives as a wheel with Ctrl.
-  canvas.addEventListener("wheel", (event) => {
-    if (!event.ctrlKey && !event.metaKey) return;
-    event.preventDefault();
-    figure.move({ factor: Math.exp(-clamp(event.deltaY, -40, 40) / 100), about: place(event) });
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      figure.move({ factor: Math.exp(-clamp(event.deltaY, -40, 40) / 100), about: place(event) });
+    },
+    { passive: false },
+  );
 }
 
 function listenToKeys(canvas) {
@@ -192,7 +210,9 @@ function showFigureControls() {
   figure.canvas.ariaLabel = scene.title;
   part("caption").firstChild.textContent = scene.note;
   part("colour").hidden = scene.colourings.length < 2;
-  const options = scene.colourings.map((one) => new Option(one.by, one.by, false, one === colouring));
+  const options = scene.colourings.map(
+    (one) => new Option(one.by, one.by, false, one === colouring),
+  );
   part("colour").lastChild.replaceChildren(...options);
   const keys = (colouring ? legendOf(colouring) : []).map(({ colour, text }) => {
     const dot = make("i", "");
@@ -203,7 +223,9 @@ function showFigureControls() {
 }
 
 function setUpFigure() {
-  const tabs = figure.scenes.map(({ key, title }) => button("", title, () => address.go({ view: key, at: null })));
+  const tabs = figure.scenes.map(({ key, title }) =>
+    button("", title, () => address.go({ view: key, at: null })),
+  );
   part("views").append(...tabs);
   part("views").hidden = tabs.length < 2;
   part("colour").lastChild.addEventListener("change", (event) => {
@@ -213,7 +235,10 @@ function setUpFigure() {
   part("zoom-out").addEventListener("click", () => figure.move({ factor: 1 / ZOOM_STEP }));
   part("save-picture").addEventListener("click", () => figure.savePicture());
   part("reset").addEventListener("click", () => {
-    const views = figure.scenes.flatMap(({ key }) => [[`${key}-zoom`, null], [`${key}-colour`, null]]);
+    const views = figure.scenes.flatMap(({ key }) => [
+      [`${key}-zoom`, null],
+      [`${key}-colour`, null],
+    ]);
     part("search").firstElementChild.value = "";
     address.go({ ...NO_SELECTION, ...Object.fromEntries(views) });
   });

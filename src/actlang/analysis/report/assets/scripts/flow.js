@@ -23,7 +23,11 @@ const flowDiagram = flow && {
   home({ action }, width) {
     const spare = Math.max(flow.width - width / this.scale(width), 0) / 2;
     const { x } = flow.boxes.find((box) => box.action === action) ?? flow.boxes[0];
-    return { zoom: 1, x: clamp(x, flow.width / 2 - spare, flow.width / 2 + spare), y: flow.height / 2 };
+    return {
+      zoom: 1,
+      x: clamp(x, flow.width / 2 - spare, flow.width / 2 + spare),
+      y: flow.height / 2,
+    };
   },
 
   paint(pen, selection) {
@@ -37,14 +41,24 @@ const flowDiagram = flow && {
     for (const arrow of [...flow.arrows.filter((arrow) => !isMarked(arrow)), ...marked]) {
       const stroke = pen.colours[isMarked(arrow) ? "accent" : "arrow"];
       const width = 1 + 5 * (arrow.count / most) ** 0.7;
-      this.paintArrow(pen, arrow.points, { stroke, width, opacity: dimmed && !isMarked(arrow) ? 0.35 : 1 });
+      this.paintArrow(pen, arrow.points, {
+        stroke,
+        width,
+        opacity: dimmed && !isMarked(arrow) ? 0.35 : 1,
+      });
       taken.delete(transitionKey(arrow.from, arrow.to));
     }
     for (const [from, to] of taken.values()) this.paintRareArrow(pen, from, to);
     for (const box of flow.boxes) this.paintBox(pen, box, selection);
-    for (const { points, count: times } of [...(dimmed ? marked : flow.arrows)].sort((a, b) => b.count - a.count)) {
+    for (const { points, count: times } of [...(dimmed ? marked : flow.arrows)].sort(
+      (a, b) => b.count - a.count,
+    )) {
       const [[x0, y0], [x1, y1]] = points;
-      const style = { size: 11 * pen.scale[0], backed: true, colour: pen.colours[dimmed ? "accent" : "soft"] };
+      const style = {
+        size: 11 * pen.scale[0],
+        backed: true,
+        colour: pen.colours[dimmed ? "accent" : "soft"],
+      };
       pen.label(count(times), ...pen.pixel((x0 + x1) / 2, (y0 + y1) / 2), [0, 5], style);
     }
   },
@@ -61,14 +75,21 @@ const flowDiagram = flow && {
     const [tipX, tipY] = pixels.at(-1);
     const head = Math.sign(tipY - pixels.at(-2)[1]) * (6 * pen.scale[0] + 0.7 * width);
     pixels.at(-1)[1] -= head;
-    pen.shape((context) => {
-      context.moveTo(...pixels[0]);
-      pixels.slice(1).forEach(([x, y], at) => {
-        const [lastX, lastY] = pixels[at];
-        context.bezierCurveTo(lastX, (lastY + y) / 2, x, (lastY + y) / 2, x, y);
-      });
-    }, { ...style, width });
-    const corners = [[tipX, tipY], [tipX - 0.62 * head, tipY - head], [tipX + 0.62 * head, tipY - head]];
+    pen.shape(
+      (context) => {
+        context.moveTo(...pixels[0]);
+        pixels.slice(1).forEach(([x, y], at) => {
+          const [lastX, lastY] = pixels[at];
+          context.bezierCurveTo(lastX, (lastY + y) / 2, x, (lastY + y) / 2, x, y);
+        });
+      },
+      { ...style, width },
+    );
+    const corners = [
+      [tipX, tipY],
+      [tipX - 0.62 * head, tipY - head],
+      [tipX + 0.62 * head, tipY - head],
+    ];
     pen.line(corners, { fill: style.stroke, opacity: style.opacity });
   },
 
@@ -78,7 +99,10 @@ const flowDiagram = flow && {
     const first = flow.boxes.find((box) => box.action === from);
     const second = flow.boxes.findLast((box) => box.action === to);
     const way = second.y > first.y ? 1 : -1;
-    const ends = [[first.x, first.y + (way * first.height) / 2], [second.x, second.y - (way * second.height) / 2]];
+    const ends = [
+      [first.x, first.y + (way * first.height) / 2],
+      [second.x, second.y - (way * second.height) / 2],
+    ];
     this.paintArrow(pen, ends, { stroke: pen.colours.accent, width: 1.5, dash: [5, 4] });
   },
 
@@ -91,8 +115,13 @@ const flowDiagram = flow && {
     let stroke = action === selected || steps.includes(action) ? accent : line;
     if (action === steps[odd]) stroke = alert;
     if (action === steps[now]) stroke = ink;
-    const trace = (context) => context.roundRect(box.left, box.top, width, height, (action === EDGE ? 14 : 5) * scale);
-    pen.shape(trace, { fill: action === EDGE ? card : chip, stroke, width: stroke === line ? 1 : 2.5 });
+    const trace = (context) =>
+      context.roundRect(box.left, box.top, width, height, (action === EDGE ? 14 : 5) * scale);
+    pen.shape(trace, {
+      fill: action === EDGE ? card : chip,
+      stroke,
+      width: stroke === line ? 1 : 2.5,
+    });
 
     const rows = [...lines, detail];
     rows.forEach((text, at) => {

@@ -23,9 +23,25 @@ part("title").textContent = data.title;
 part("size").textContent = data.size;
 showFindings();
 showRoutines("path", "paths", data.routines?.note);
-showRoutines("sequence", "sequences", "Runs of actions that recur within episodes far more often than by chance.");
-const showGroups = comparisonSection("groups", "by", "Compare by", data.comparisons, "A difference is not a cause.");
-const showOutcome = comparisonSection("outcomes", "outcome", "Episodes that reach", data.outcomes, "What comes before an action need not be its cause.");
+showRoutines(
+  "sequence",
+  "sequences",
+  "Runs of actions that recur within episodes far more often than by chance.",
+);
+const showGroups = comparisonSection(
+  "groups",
+  "by",
+  "Compare by",
+  data.comparisons,
+  "A difference is not a cause.",
+);
+const showOutcome = comparisonSection(
+  "outcomes",
+  "outcome",
+  "Episodes that reach",
+  data.outcomes,
+  "What comes before an action need not be its cause.",
+);
 showOddEpisodes();
 showDuplicates();
 showClosestPairs();
@@ -34,19 +50,28 @@ showStatistics();
 setUpFigure();
 setUpSearch();
 
-const selected = () => ["action", "episode", "path", "sequence", "dot"].map((key) => address.state[key]);
+const selected = () =>
+  ["action", "episode", "path", "sequence", "dot"].map((key) => address.state[key]);
 const updates = [
   whenChanged(isDark, showTheme),
   whenChanged(() => [figure.scene.key, figure.colouring?.by], showFigureControls),
   whenChanged(selected, () => showPanel(selectionOf(address.state))),
-  whenChanged(() => [selected(), address.state.step], () => showStep(selectionOf(address.state))),
+  whenChanged(
+    () => [selected(), address.state.step],
+    () => showStep(selectionOf(address.state)),
+  ),
   whenChanged(() => [address.state.by], showGroups),
   whenChanged(() => [address.state.outcome], showOutcome),
-  whenChanged(() => [address.state, isDark(), figure.canvas.clientWidth], () => figure.paint()),
+  whenChanged(
+    () => [address.state, isDark(), figure.canvas.clientWidth],
+    () => figure.paint(),
+  ),
 ];
 address.onChange = () => updates.forEach((update) => update());
 
-part("theme").addEventListener("click", () => address.adjust({ theme: isDark() ? "light" : "dark" }));
+part("theme").addEventListener("click", () =>
+  address.adjust({ theme: isDark() ? "light" : "dark" }),
+);
 darkSystem.addEventListener("change", address.onChange);
 addEventListener("resize", address.onChange);
 addEventListener("popstate", () => {

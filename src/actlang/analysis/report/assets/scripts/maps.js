@@ -19,10 +19,12 @@ const tint = (code) => (code < 0 ? data.neutral : data.palette[code]);
 
 function legendOf({ names: groups, codes, rest }) {
   const members = grouped(codes, (code) => code);
-  return [...groups.keys(), -1].filter((code) => members.has(code)).map((code) => ({
-    colour: tint(code),
-    text: `${(groups[code] ?? rest) || "(empty)"} (${count(members.get(code).length)})`,
-  }));
+  return [...groups.keys(), -1]
+    .filter((code) => members.has(code))
+    .map((code) => ({
+      colour: tint(code),
+      text: `${(groups[code] ?? rest) || "(empty)"} (${count(members.get(code).length)})`,
+    }));
 }
 
 // Write each region's name over its middle.
@@ -45,17 +47,26 @@ const mostSeen = (actions.seen ?? []).reduce((a, b) => Math.max(a, b), 1);
 
 function actionRadius(action, zoom) {
   const usual = clamp((110 * Math.sqrt(zoom)) / Math.sqrt(actions.x.length), 1.5, 4.5);
-  return actions.seen ? usual * (0.6 + Math.log1p(actions.seen[action]) / Math.log1p(mostSeen)) : usual;
+  return actions.seen
+    ? usual * (0.6 + Math.log1p(actions.seen[action]) / Math.log1p(mostSeen))
+    : usual;
 }
 
 // An episode's steps as points of the map, which may hold sequences of actions.
 function stepsOnMap(steps) {
   if (actions.ngram === 1) return steps;
-  const sequence = (end) => steps.slice(Math.max(end - actions.ngram, 0), end).map(idOf).join("+");
+  const sequence = (end) =>
+    steps
+      .slice(Math.max(end - actions.ngram, 0), end)
+      .map(idOf)
+      .join("+");
   return steps.map((_, at) => actionWithId.get(sequence(at + 1)) ?? EDGE);
 }
 
-const neighboursOf = (action) => pairsOf(action).map((p) => actions.pairs.second[p]).filter(isOnMap);
+const neighboursOf = (action) =>
+  pairsOf(action)
+    .map((p) => actions.pairs.second[p])
+    .filter(isOnMap);
 
 const actionMap = {
   ...mapScene,
@@ -68,22 +79,30 @@ const actionMap = {
   home({ action }) {
     if (!isOnMap(action) || actions.x.length <= FEW_ACTIONS) return mapScene.home();
     const [x, y] = [actions.x[action], actions.y[action]];
-    const reaches = neighboursOf(action).map((other) => Math.hypot(actions.x[other] - x, actions.y[other] - y));
+    const reaches = neighboursOf(action).map((other) =>
+      Math.hypot(actions.x[other] - x, actions.y[other] - y),
+    );
     const typical = reaches.sort((a, b) => a - b)[Math.floor(0.7 * reaches.length)] ?? 0;
     return { zoom: clamp(0.3 / typical, 1.5, 12), x, y };
   },
 
   paint(pen, selection, colouring) {
-    const pixel = (action) => (isOnMap(action) ? pen.pixel(actions.x[action], actions.y[action]) : null);
+    const pixel = (action) =>
+      isOnMap(action) ? pen.pixel(actions.x[action], actions.y[action]) : null;
     for (let action = actions.x.length - 1; action >= 0; action--) {
       const [x, y] = pixel(action);
       if (!pen.shows(x, y, 10)) continue;
       const radius = actionRadius(action, pen.camera.zoom);
-      pen.circle(x, y, radius, { fill: tint(colouring.codes[action]), opacity: actions.rare[action] ? 0.3 : 0.8 });
+      pen.circle(x, y, radius, {
+        fill: tint(colouring.codes[action]),
+        opacity: actions.rare[action] ? 0.3 : 0.8,
+      });
       const tip = () => `${nameOf(action)}. ${describeAction(action)}`;
       pen.targets.push({ x, y, radius, action, tip, change: () => ({ action: idOf(action) }) });
     }
-    const marked = selection.steps ? this.paintRoute(pen, selection, pixel) : this.paintNeighbours(pen, selection, pixel);
+    const marked = selection.steps
+      ? this.paintRoute(pen, selection, pixel)
+      : this.paintNeighbours(pen, selection, pixel);
     this.paintLabels(pen, new Set(marked.filter(isOnMap)));
   },
 
@@ -91,7 +110,10 @@ const actionMap = {
   paintNeighbours(pen, { action }, pixel) {
     if (!isOnMap(action)) return [];
     const near = neighboursOf(action);
-    pen.line(near.flatMap((other) => [pixel(action), pixel(other), null]), { stroke: pen.colours.ink, opacity: 0.4 });
+    pen.line(
+      near.flatMap((other) => [pixel(action), pixel(other), null]),
+      { stroke: pen.colours.ink, opacity: 0.4 },
+    );
     pen.circle(...pixel(action), 10, { stroke: pen.colours.ink, width: 2 });
     return [action, ...near];
   },
@@ -101,10 +123,15 @@ const actionMap = {
     const steps = stepsOnMap(selection.steps);
     const now = Math.min(selection.now ?? selection.odd ?? Infinity, steps.length - 1);
     const trail = steps.slice(Math.max(now - TRAIL, 0), now + 1);
-    pen.line(steps.map(pixel), { stroke: accent, width: 1.4, opacity: clamp(5 / Math.sqrt(steps.length), 0.2, 0.7) });
+    pen.line(steps.map(pixel), {
+      stroke: accent,
+      width: 1.4,
+      opacity: clamp(5 / Math.sqrt(steps.length), 0.2, 0.7),
+    });
     pen.line(trail.map(pixel), { stroke: ink, width: 2 });
     if (pixel(steps[now])) pen.circle(...pixel(steps[now]), 9, { stroke: ink, width: 2 });
-    if (pixel(steps[selection.odd])) pen.circle(...pixel(steps[selection.odd]), 13, { stroke: alert, width: 3 });
+    if (pixel(steps[selection.odd]))
+      pen.circle(...pixel(steps[selection.odd]), 13, { stroke: alert, width: 3 });
     return trail.reverse();
   },
 
@@ -114,7 +141,8 @@ const actionMap = {
     const visible = pen.targets.filter(({ x, y }) => pen.shows(x, y)).reverse();
     const dots = new Map(visible.map((dot) => [dot.action, dot]));
     if (few) pen.obstacles = visible.map(({ x, y, radius }) => boxAround(x, y, radius, radius));
-    const name = ({ x, y, action }, distances, style) => pen.label(shortened(nameOf(action)), x, y, distances, style);
+    const name = ({ x, y, action }, distances, style) =>
+      pen.label(shortened(nameOf(action)), x, y, distances, style);
     const outwards = (from) => LEADER_LENGTHS.map((length) => from + length);
 
     for (const action of marked) {
@@ -122,8 +150,10 @@ const actionMap = {
     }
     if (!few && !marked.size) nameRegions(pen, actions.regions);
     for (const dot of visible.slice(0, LABEL_TRIES).filter(({ action }) => !marked.has(action))) {
-      if (few) name(dot, outwards(dot.radius + 2), { leader: true, colour: marked.size ? soft : ink });
-      else if (pen.labels.length < MOST_LABELS) name(dot, [1], { size: 11, spacing: 6, colour: soft });
+      if (few)
+        name(dot, outwards(dot.radius + 2), { leader: true, colour: marked.size ? soft : ink });
+      else if (pen.labels.length < MOST_LABELS)
+        name(dot, [1], { size: 11, spacing: 6, colour: soft });
     }
   },
 };
@@ -146,16 +176,30 @@ const episodeMap = episodes && {
       const [x, y] = pen.pixel(episodes.x[dot], episodes.y[dot]);
       const radius = Math.max(single * Math.sqrt(members.length), 1.2);
       if (!pen.shows(x, y, radius)) return;
-      this.paintDot(pen, x, y, radius, members.map((episode) => colouring.codes[episode]));
+      this.paintDot(
+        pen,
+        x,
+        y,
+        radius,
+        members.map((episode) => colouring.codes[episode]),
+      );
       const id = episodes.ids[members[0]];
       const alone = members.length === 1;
       const tip = () => (alone ? `Episode ${id}` : counted(members.length, "episode"));
-      pen.targets.push({ x, y, radius, dot, tip, change: () => (alone ? { episode: id } : { dot: dot + 1 }) });
+      pen.targets.push({
+        x,
+        y,
+        radius,
+        dot,
+        tip,
+        change: () => (alone ? { episode: id } : { dot: dot + 1 }),
+      });
     });
     const selected = selection.dot ?? episodes.dot[selection.episode];
     for (const { x, y, radius, dot } of pen.targets) {
       if (dot === selected) pen.circle(x, y, radius + 5, { stroke: pen.colours.ink, width: 2 });
-      if (radius > 13 && episodesAt[dot].length > 1) pen.label(count(episodesAt[dot].length), x, y, [0]);
+      if (radius > 13 && episodesAt[dot].length > 1)
+        pen.label(count(episodesAt[dot].length), x, y, [0]);
     }
     if (colouring === episodes.colourings[0]) nameRegions(pen, episodes.regions);
   },
@@ -163,13 +207,19 @@ const episodeMap = episodes && {
   // A dot is cut into a slice for each colour among its episodes.
   paintDot(pen, x, y, radius, codes) {
     let angle = -FULL_TURN / 4;
-    for (const [code, same] of grouped(codes.sort((a, b) => a - b), (code) => code)) {
+    for (const [code, same] of grouped(
+      codes.sort((a, b) => a - b),
+      (code) => code,
+    )) {
       const start = angle;
       angle += (FULL_TURN * same.length) / codes.length;
-      pen.shape((context) => {
-        context.moveTo(x, y);
-        context.arc(x, y, radius, start, angle);
-      }, { fill: tint(code), opacity: 0.75 });
+      pen.shape(
+        (context) => {
+          context.moveTo(x, y);
+          context.arc(x, y, radius, start, angle);
+        },
+        { fill: tint(code), opacity: 0.75 },
+      );
     }
   },
 };

@@ -50,7 +50,11 @@ function neighbourTable(action) {
   const nodes = [make("h3", "", "Actions that are most like it")];
   if (pairs.length) {
     const columns = [actionColumn("Action", (p) => actions.pairs.second[p]), ...pairColumns()];
-    nodes.push(make("p", "soft", trustIn(action)), table("similar-actions", columns, pairs), pairKey(pairs));
+    nodes.push(
+      make("p", "soft", trustIn(action)),
+      table("similar-actions", columns, pairs),
+      pairKey(pairs),
+    );
   } else if (!rare.length) {
     nodes.push(paragraph("Nothing is known to be like it."));
   }
@@ -69,36 +73,60 @@ function actionPanel({ action }) {
     nodes.push(link("What leads to it?", { outcome: id, at: "outcomes" }));
   }
   if (data.beside?.events[action]) {
-    nodes.push(...besideTable(action, "before", "(the start)"), ...besideTable(action, "after", "(the end)"));
+    nodes.push(
+      ...besideTable(action, "before", "(the start)"),
+      ...besideTable(action, "after", "(the end)"),
+    );
   }
   return isOnMap(action) ? [...nodes, ...neighbourTable(action)] : nodes;
 }
 
 function episodeTable(members) {
-  const columns = [episodeColumn("Episode", (episode) => episode), countColumn("Steps", (episode) => pathOf(episode).length)];
+  const columns = [
+    episodeColumn("Episode", (episode) => episode),
+    countColumn("Steps", (episode) => pathOf(episode).length),
+  ];
   return table("episodes", columns, members, FIRST_BESIDE);
 }
 
 function episodePanel({ episode, steps, whole, odd }) {
   const { skipped, length } = pathOf(episode);
   const toStep = (at) => address.adjust({ step: skipped + at + 1 });
-  const buttons = steps.map((action, at) => button(at === odd ? "step odd" : "step", nameOf(action), () => toStep(at)));
+  const buttons = steps.map((action, at) =>
+    button(at === odd ? "step odd" : "step", nameOf(action), () => toStep(at)),
+  );
   if (odd === steps.length) buttons.push(make("span", "step odd", "(the end)"));
   const strip = Object.assign(make("div", "steps", ...buttons), { id: "episode-steps" });
-  const slider = Object.assign(make("input", ""), { type: "range", min: 0, max: steps.length - 1, ariaLabel: "Step" });
+  const slider = Object.assign(make("input", ""), {
+    type: "range",
+    min: 0,
+    max: steps.length - 1,
+    ariaLabel: "Step",
+  });
   slider.addEventListener("input", () => toStep(slider.valueAsNumber));
 
-  const facts = episodes.colourings.slice(1).filter(({ codes }) => codes[episode] >= 0)
+  const facts = episodes.colourings
+    .slice(1)
+    .filter(({ codes }) => codes[episode] >= 0)
     .map(({ by, names: values, codes }) => `${by}: ${values[codes[episode]]}`);
-  const twins = range(0, episodes.ids.length).filter((other) => other !== episode && pathOf(other) === pathOf(episode));
+  const twins = range(0, episodes.ids.length).filter(
+    (other) => other !== episode && pathOf(other) === pathOf(episode),
+  );
   const nodes = [
     panelHeading(`Episode ${episodes.ids[episode]}`),
     make("p", "soft", [counted(length, "step"), ...facts].join("; ")),
   ];
   if (odd !== null) nodes.push(paragraph(`What is odd, in red: ${oddityOf.get(episode).reason}.`));
   if (steps.length) nodes.push(make("div", "bar", slider, make("span", "soft short")), strip);
-  if (!whole) nodes.push(note(`The page holds steps ${count(skipped + 1)} to ${count(skipped + steps.length)}.`));
-  if (twins.length) nodes.push(make("h3", "", `${counted(twins.length, "other episode")} on this page with the same path`), episodeTable(twins));
+  if (!whole)
+    nodes.push(
+      note(`The page holds steps ${count(skipped + 1)} to ${count(skipped + steps.length)}.`),
+    );
+  if (twins.length)
+    nodes.push(
+      make("h3", "", `${counted(twins.length, "other episode")} on this page with the same path`),
+      episodeTable(twins),
+    );
   return nodes;
 }
 
@@ -135,7 +163,10 @@ function dotPanel({ dot }) {
     shareColumn("Share", (same) => same.length / members.length),
     { ...episodeColumn("Example", ([episode]) => episode), className: "short" },
   ];
-  return [panelHeading(`${counted(members.length, "episode")} at one place`), table("paths", columns, byPath, FIRST_BESIDE)];
+  return [
+    panelHeading(`${counted(members.length, "episode")} at one place`),
+    table("paths", columns, byPath, FIRST_BESIDE),
+  ];
 }
 
 const PANELS = {

@@ -3,12 +3,26 @@
 const FONT = "system-ui, sans-serif";
 const LABEL_SIZE = 12;
 const LONGEST_LABEL = 40;
-const DIRECTIONS = [[1, 0], [-1, 0], [0, -1], [0, 1], [1, -1], [1, 1], [-1, -1], [-1, 1]];
+const DIRECTIONS = [
+  [1, 0],
+  [-1, 0],
+  [0, -1],
+  [0, 1],
+  [1, -1],
+  [1, 1],
+  [-1, -1],
+  [-1, 1],
+];
 const FULL_TURN = 2 * Math.PI;
 
-const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-const boxAround = (x, y, halfWidth, halfHeight) =>
-  ({ left: x - halfWidth, right: x + halfWidth, top: y - halfHeight, bottom: y + halfHeight });
+const overlap = (a, b) =>
+  a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const boxAround = (x, y, halfWidth, halfHeight) => ({
+  left: x - halfWidth,
+  right: x + halfWidth,
+  top: y - halfHeight,
+  bottom: y + halfHeight,
+});
 
 function shortened(text, most = LONGEST_LABEL) {
   const letters = Array.from(text.replace(/\s+/g, " "));
@@ -38,7 +52,10 @@ class Pen {
 
   pixel(x, y) {
     const { camera, scale } = this;
-    return [(x - camera.x) * scale[0] + this.width / 2, (y - camera.y) * scale[1] + this.height / 2];
+    return [
+      (x - camera.x) * scale[0] + this.width / 2,
+      (y - camera.y) * scale[1] + this.height / 2,
+    ];
   }
 
   shows(x, y, margin = 0) {
@@ -71,12 +88,19 @@ class Pen {
   // A line through pixels. A null among them leaves a gap.
   line(pixels, style) {
     this.shape((context) => {
-      pixels.forEach((pixel, at) => pixel && context[pixels[at - 1] ? "lineTo" : "moveTo"](...pixel));
+      pixels.forEach(
+        (pixel, at) => pixel && context[pixels[at - 1] ? "lineTo" : "moveTo"](...pixel),
+      );
     }, style);
   }
 
   // Write text about a centre, with a halo that keeps it legible over lines and dots.
-  write(text, x, y, { size = LABEL_SIZE, bold = false, colour = this.colours.ink, halo = true, widest }) {
+  write(
+    text,
+    x,
+    y,
+    { size = LABEL_SIZE, bold = false, colour = this.colours.ink, halo = true, widest },
+  ) {
     const { context } = this;
     context.font = `${bold ? 700 : 400} ${size}px ${FONT}`;
     context.textAlign = "center";
@@ -100,10 +124,17 @@ class Pen {
         const box = boxAround(...centre, halfWidth, halfHeight);
         if (!this.isFree(box)) continue;
         if (distance > distances[0] && style.leader) {
-          this.line([[x, y], [x + across * reach, y + down * reach]], { stroke: this.colours.arrow });
+          this.line(
+            [
+              [x, y],
+              [x + across * reach, y + down * reach],
+            ],
+            { stroke: this.colours.arrow },
+          );
         }
         if (style.backed) {
-          const trace = (context) => context.roundRect(box.left, box.top, 2 * halfWidth, 2 * halfHeight, 3);
+          const trace = (context) =>
+            context.roundRect(box.left, box.top, 2 * halfWidth, 2 * halfHeight, 3);
           this.shape(trace, { fill: this.colours.card });
         }
         this.write(text, ...centre, style);

@@ -3,18 +3,32 @@
 const MATCHES_AT_ONCE = 50;
 
 function folded(text) {
-  const decoded = text.replace(/(%[0-9A-F]{2})+/gi, (escapes) => new URLSearchParams(`q=${escapes}`).get("q"));
-  return decoded.normalize("NFKD").toLowerCase().replace(/[\p{M}\p{P}\s]/gu, "");
+  const decoded = text.replace(/(%[0-9A-F]{2})+/gi, (escapes) =>
+    new URLSearchParams(`q=${escapes}`).get("q"),
+  );
+  return decoded
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/[\p{M}\p{P}\s]/gu, "");
 }
 
 function searchEntries() {
-  const entry = (text, detail, spellings, change) =>
-    ({ text, detail, spellings, change, folds: spellings.map(folded) });
+  const entry = (text, detail, spellings, change) => ({
+    text,
+    detail,
+    spellings,
+    change,
+    folds: spellings.map(folded),
+  });
   const ofActions = range(0, data.described).map((action) => {
     const [name, id] = [names[action], idOf(action)];
-    return entry(nameOf(action), name === id ? "" : id, [name, id], () => leavingEpisodes({ action: id }));
+    return entry(nameOf(action), name === id ? "" : id, [name, id], () =>
+      leavingEpisodes({ action: id }),
+    );
   });
-  const ofEpisodes = (episodes?.ids ?? []).map((id) => entry(id, "episode", [id], () => ({ episode: id })));
+  const ofEpisodes = (episodes?.ids ?? []).map((id) =>
+    entry(id, "episode", [id], () => ({ episode: id })),
+  );
   return [...ofActions, ...ofEpisodes];
 }
 
@@ -25,7 +39,8 @@ function matchesOf(query, entries) {
     ({ spellings }) => spellings.includes(query),
     ({ folds }) => wanted && folds.includes(wanted),
     ({ folds }) => wanted && folds.some((fold) => fold.startsWith(wanted)),
-    ({ folds, text }) => (wanted ? folds.some((fold) => fold.includes(wanted)) : text.includes(query)),
+    ({ folds, text }) =>
+      wanted ? folds.some((fold) => fold.includes(wanted)) : text.includes(query),
   ];
   const ranks = tests.map(() => []);
   for (const entry of entries) ranks[tests.findIndex((test) => test(entry))]?.push(entry);
@@ -73,7 +88,8 @@ function setUpSearch() {
     found = matches.found;
     list.replaceChildren();
     if (found.length) activate(0);
-    const tally = found.length === 1 ? "1 match." : `${found.length ? count(found.length) : "No"} matches.`;
+    const tally =
+      found.length === 1 ? "1 match." : `${found.length ? count(found.length) : "No"} matches.`;
     const leftOut = matches.exact ? [] : [actions.leftOut, episodes?.leftOut];
     list.nextSibling.textContent = [tally, ...leftOut].filter(Boolean).join(" ");
   });

@@ -6,7 +6,8 @@ function fill(id, ...nodes) {
 }
 
 function fillTerms(list, rows) {
-  for (const [term, text] of Object.entries(rows)) list.append(make("dt", "", term), make("dd", "", text));
+  for (const [term, text] of Object.entries(rows))
+    list.append(make("dt", "", term), make("dd", "", text));
 }
 
 function showFindings() {
@@ -20,7 +21,8 @@ function showFindings() {
 function showRoutines(kind, id, introduction) {
   const routines = data.routines?.[kind] ?? [];
   if (!routines.length) return;
-  const drawn = (routine) => link("Draw it", leavingEpisodes({ [kind]: routines.indexOf(routine) + 1 }));
+  const drawn = (routine) =>
+    link("Draw it", leavingEpisodes({ [kind]: routines.indexOf(routine) + 1 }));
   const columns = [
     stepsColumn("Steps", (routine) => routine.steps),
     countColumn("Episodes", (routine) => routine.episodes),
@@ -33,7 +35,11 @@ function showRoutines(kind, id, introduction) {
 // A section with a choice among comparisons. Returns a function that shows the address's choice.
 function comparisonSection(id, key, prompt, comparisons, caution) {
   if (!comparisons.length) return () => {};
-  const choice = make("select", "", ...comparisons.map(({ title, key: value }) => new Option(title, value)));
+  const choice = make(
+    "select",
+    "",
+    ...comparisons.map(({ title, key: value }) => new Option(title, value)),
+  );
   choice.addEventListener("change", () => address.go({ [key]: choice.value, at: id }));
   const result = make("div", "");
   fill(id, make("div", "bar", make("label", "", `${prompt} `, choice)), result);
@@ -44,9 +50,17 @@ function comparisonSection(id, key, prompt, comparisons, caution) {
     result.replaceChildren(paragraph(verdict));
     if (!rows.length) return;
     const firstFigure = header.length - 3; // The two groups' values and their difference come last.
-    const columns = header.map((title, at) => (at < firstFigure ? textColumn : shortColumn)(title, (row) => row[at]));
-    const cut = clear > rows.length ? `These are the ${count(rows.length)} most certain; actlang compare lists all. ` : "";
-    result.append(table(id, columns, rows), note(`${cut}The ranges of all differences hold together with 95% confidence. ${caution}`));
+    const columns = header.map((title, at) =>
+      (at < firstFigure ? textColumn : shortColumn)(title, (row) => row[at]),
+    );
+    const cut =
+      clear > rows.length
+        ? `These are the ${count(rows.length)} most certain; actlang compare lists all. `
+        : "";
+    result.append(
+      table(id, columns, rows),
+      note(`${cut}The ranges of all differences hold together with 95% confidence. ${caution}`),
+    );
   };
 }
 
@@ -69,7 +83,11 @@ function showDuplicates() {
     textColumn("Why", (pair) => pair.reason),
   ];
   const introduction = "Two names that may stand for one action. Check each before you merge them.";
-  fill("duplicates", make("p", "soft", introduction), table("duplicates", columns, data.duplicates, 5));
+  fill(
+    "duplicates",
+    make("p", "soft", introduction),
+    table("duplicates", columns, data.duplicates, 5),
+  );
 }
 
 function showClosestPairs() {
@@ -81,7 +99,12 @@ function showClosestPairs() {
     ...pairColumns(),
   ];
   const introduction = "Actions whose vectors are most alike. Rare actions are left out.";
-  fill("pairs", make("p", "soft", introduction), table("closest-pairs", columns, closest, 5), pairKey(closest));
+  fill(
+    "pairs",
+    make("p", "soft", introduction),
+    table("closest-pairs", columns, closest, 5),
+    pairKey(closest),
+  );
 }
 
 function showTransitions() {

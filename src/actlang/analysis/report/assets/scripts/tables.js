@@ -9,7 +9,10 @@ const MOST_CHIPS = 12;
 
 const textColumn = (title, value) => ({ title, value });
 const shortColumn = (title, value) => ({ title, value, className: "short" });
-const countColumn = (title, value) => ({ ...shortColumn(title, value), show: (row) => count(value(row)) });
+const countColumn = (title, value) => ({
+  ...shortColumn(title, value),
+  show: (row) => count(value(row)),
+});
 
 function shareColumn(title, value) {
   const show = (row) => {
@@ -36,7 +39,10 @@ function episodeColumn(title, episode) {
 }
 
 function stepsColumn(title, steps) {
-  const value = (row) => steps(row).map((action) => names[action]).join(" > ");
+  const value = (row) =>
+    steps(row)
+      .map((action) => names[action])
+      .join(" > ");
   return { title, value, show: (row) => chips(steps(row), MOST_CHIPS) };
 }
 
@@ -67,7 +73,10 @@ function csvCell(value) {
 
 function csvFile(shown, rows) {
   const columns = shown.filter(({ value }) => value);
-  const lines = [columns.map(({ title }) => title), ...rows.map((row) => columns.map(({ value }) => value(row)))];
+  const lines = [
+    columns.map(({ title }) => title),
+    ...rows.map((row) => columns.map(({ value }) => value(row))),
+  ];
   const text = lines.map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join("");
   return new Blob(["\ufeff", text], { type: "text/csv" }); // The mark tells Excel that it is UTF-8.
 }
@@ -81,16 +90,25 @@ function table(name, columns, rows, first = FIRST_ROWS) {
   const body = make("tbody", "");
   const extend = (added) => {
     const next = rows.slice(body.rows.length, body.rows.length + added);
-    body.append(...next.map((row) => make("tr", "", ...columns.map((column) => cell(column, row)))));
+    body.append(
+      ...next.map((row) => make("tr", "", ...columns.map((column) => cell(column, row)))),
+    );
     const left = rows.length - body.rows.length;
     more.hidden = !left;
-    more.textContent = left > MORE_ROWS ? `Show ${MORE_ROWS} more of ${count(rows.length)}` : `Show all ${count(rows.length)}`;
+    more.textContent =
+      left > MORE_ROWS
+        ? `Show ${MORE_ROWS} more of ${count(rows.length)}`
+        : `Show all ${count(rows.length)}`;
   };
   const more = button("more", "", () => extend(MORE_ROWS));
   const save = button("save", "CSV", () => download(csvFile(columns, rows), `${name}.csv`));
   save.ariaLabel = `Download ${name} as CSV`;
   extend(first);
-  const head = make("thead", "", make("tr", "", ...columns.map((c) => make("th", c.className, c.title))));
+  const head = make(
+    "thead",
+    "",
+    make("tr", "", ...columns.map((c) => make("th", c.className, c.title))),
+  );
   const grid = make("table", columns.length > 3 ? "many" : "", head, body);
   return make("div", "table", grid, make("footer", "", more, save));
 }
@@ -101,7 +119,11 @@ function pairColumns() {
   const title = actions.metric === "cosine" ? "Similarity" : "Distance";
   const columns = [{ ...shortColumn(title, (p) => score[p]), show: (p) => score[p].toFixed(2) }];
   if (low) {
-    columns.push(shortColumn("Range", (p) => (low[p] === null ? "" : `${low[p].toFixed(2)} to ${high[p].toFixed(2)}`)));
+    columns.push(
+      shortColumn("Range", (p) =>
+        low[p] === null ? "" : `${low[p].toFixed(2)} to ${high[p].toFixed(2)}`,
+      ),
+    );
   }
   if (!relation) return columns;
   const relationOf = (p) => actions.relations[relation[p]] ?? { name: "" };
@@ -110,7 +132,9 @@ function pairColumns() {
     return name && Object.assign(make("span", "tag", name), { title: meaning });
   };
   const shared = (triples, edge) => (p) =>
-    records(triples[p] ?? [], 3).map(([other, a, b]) => `${other === EDGE ? edge : nameOf(other)} (${a}%, ${b}%)`).join(", ");
+    records(triples[p] ?? [], 3)
+      .map(([other, a, b]) => `${other === EDGE ? edge : nameOf(other)} (${a}%, ${b}%)`)
+      .join(", ");
   return [
     ...columns,
     { ...shortColumn("Relation", (p) => relationOf(p).name), show: tag },
@@ -125,7 +149,9 @@ function pairKey(pairs) {
   const { relation } = actions.pairs;
   const used = actions.relations.filter((_, at) => pairs.some((p) => relation?.[p] === at));
   if (!used.length) return "";
-  const meanings = used.map(({ name, meaning }) => `“${name}”: ${meaning.replace(/^They are [^:]*: /, "")}`);
+  const meanings = used.map(
+    ({ name, meaning }) => `“${name}”: ${meaning.replace(/^They are [^:]*: /, "")}`,
+  );
   return note(
     `${meanings.join(" ")} “Episodes with both” is a share of those with either. ` +
       "Two shares say how often each of the pair has that action next to it.",
