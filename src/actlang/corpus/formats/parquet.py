@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import unquote
 
-import duckdb
 import pyarrow.parquet as pq
+from duckdb.sqltypes import VARCHAR
 
 from actlang.corpus.formats.opening import LogFile, Opening
 from actlang.corpus.formats.table import Column, columns_of, file_table, nested_table, path_literal
@@ -36,8 +36,7 @@ def open_parquet(files: Sequence[LogFile], opening: Opening) -> list[Table]:
                 for key, value in partitions.items()
                 if not _would_displace(key, names, key in shared)
             }
-            text = duckdb.sqltype("VARCHAR")
-            added = [Column(key, literal(value), text) for key, value in constants.items()]
+            added = [Column(key, literal(value), VARCHAR) for key, value in constants.items()]
             table = nested_table(file.name, source, known[schema] + added, opening.options)
             is_flat = "unnest(" not in table.scan
             tables.append(replace(file_table(table, file), parquet=is_flat, constants=constants))
