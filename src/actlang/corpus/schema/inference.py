@@ -14,7 +14,7 @@ from actlang.corpus.schema.sources import Table
 from actlang.limits import MAX_ATTRIBUTES
 from actlang.sql import Connection, literal
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 1000
 SAMPLE_CHARACTERS = 200
 """A longer cell of a column without a role is cut short in the sample."""
 DATE_SAMPLE_ROWS = 50
