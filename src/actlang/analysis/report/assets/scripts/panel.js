@@ -141,6 +141,7 @@ function showStep({ episode, steps, odd, now }) {
   slider.nextSibling.textContent = `Step ${count(skipped + at + 1)} of ${count(length)}`;
   strip.querySelector(".now")?.classList.remove("now");
   strip.children[at].classList.add("now");
+  if ((now ?? odd) === null) return; // An ordinary episode is read from its start.
   strip.scrollTop = strip.children[at].offsetTop - strip.clientHeight / 2;
 }
 
