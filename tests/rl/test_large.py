@@ -50,7 +50,7 @@ def test_candidate_lists_are_obeyed_in_training_and_in_use(kind):
     if kind == "dqn":
         agent = rl.EmbeddingDQN(make_env, TRUE_MOVES, gamma=0.8, learning_rate=2e-3).learn(3000)
     else:
-        agent = rl.train(make_env, steps=5000 if kind == "latent" else 1200, method=kind)
+        agent = rl.train(make_env, steps=8000 if kind == "latent" else 1200, method=kind)
     every = gymnasium.Wrapper(Line())
     every.action_masks = lambda: np.ones(101, bool)
     assert score(agent, every) > -2.5
