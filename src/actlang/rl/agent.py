@@ -211,16 +211,15 @@ class Agent(ABC):
             if steps >= self.model.n_envs:
                 with self.generators.in_use(), progress_bar("Training", steps, progress) as advance:
                     selection = self._plan_tests(steps)
-                    self._learn_and_test(
-                        Supervisor(self, selection, callback, advance, save_if_due)
-                    )
+                    supervisor = Supervisor(self, selection, callback, advance, save_if_due)
+                    self._learn_and_test(supervisor)
         return self
 
     def _plan_tests(self, steps: int) -> PolicySelection:
         """The tests for the next `steps`, which go on from those of a call that was cut short."""
-        selection = self.selection = self.selection or PolicySelection(
-            self.model.policy, self.steps
-        )
+        if self.selection is None:
+            self.selection = PolicySelection(self.model.policy, self.steps)
+        selection = self.selection
         selection.plan(self.steps + steps, self.settings.test_share, self.pool.min_size)
         if self.episodes:
             selection.note_length(math.ceil(self.episodes[-1][0] / len(self.episodes)))
