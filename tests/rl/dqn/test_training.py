@@ -14,7 +14,7 @@ import actlang
 from actlang import rl
 from actlang.gym.actions import Actions
 
-SMALL = {"net_arch": [32], "batch_size": 64, "learning_starts": 200, "progress": False}
+SMALL = {"net_arch": [64, 64], "batch_size": 64, "learning_starts": 200, "progress": False}
 
 
 class Steer(gymnasium.Env):

@@ -23,7 +23,7 @@ def explained(vectors, truth):
 def test_action_vectors_recover_the_moves(states, actions, architecture):
     corpus = actlang.collect(partial(Line, states, actions), steps=3000)
     model = rl.fit_joint(
-        corpus, architecture=architecture, iterations=250 if architecture == "tied" else 1200
+        corpus, architecture=architecture, iterations=250 if architecture == "tied" else 1800
     )
     if actions == "discrete":
         assert explained(model.actions.select(range(10, 111)).vectors, MOVES) > 0.85

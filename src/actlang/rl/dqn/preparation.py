@@ -107,5 +107,5 @@ def learn_vectors(job: Job, data: Corpus) -> ChoiceVectors:
         known[first : first + size] = alone.frequencies() > 0
         for name in explained:
             explained[name] += max(joint.report[name], 0)
-    job.notes |= explained
+    job.notes |= explained | {"actions": len(known), "actions_seen": int(known.sum())}
     return ChoiceVectors(vectors, known)
