@@ -10,10 +10,19 @@ from actlang import InputError
 from actlang.cli import main
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload([
-    "pytest", "gymnasium", "torch._dynamo", "matplotlib.figure", "sklearn.manifold", "actlang.rl",
-    "actlang.cli", "actlang.corpus.read", "actlang.analysis.report.page",
-])  # fmt: skip
+CONTEXT.set_forkserver_preload(
+    [
+        "pytest",
+        "gymnasium",
+        "torch._dynamo",
+        "matplotlib.figure",
+        "sklearn.manifold",
+        "actlang.rl",
+        "actlang.cli",
+        "actlang.corpus.read",
+        "actlang.analysis.report.page",
+    ]
+)
 TIMEOUT = 120
 
 
