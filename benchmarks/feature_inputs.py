@@ -14,6 +14,7 @@ import numpy as np
 from logs import generated, write_csv
 
 import actlang
+from actlang.corpus.edit import shuffle
 
 
 class Dial(gymnasium.Env):
@@ -130,6 +131,10 @@ class Inputs:
     @cached_property
     def counts(self):
         return actlang.count(self.corpus)
+
+    @cached_property
+    def other_counts(self):
+        return actlang.count(shuffle(self.corpus))
 
     @cached_property
     def fitted(self):

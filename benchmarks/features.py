@@ -62,6 +62,9 @@ GROUPS = [
         analysis.explain(corpus, 'a0', 'a1')
         analysis.surprise(corpus)
         analysis.unusual(corpus)
+        analysis.routines(corpus)
+        analysis.duplicates(corpus)
+        fit_predictor(corpus)
         analysis.compare(corpus, 'f0')
         analysis.episode_vectors(corpus, fitted)
         analysis.group_episodes(corpus, fitted)
@@ -72,6 +75,7 @@ GROUPS = [
         actlang report {csv} -o {out}.html
         actlang explain {csv} --pair action_0 action_1
         actlang unusual {csv}
+        actlang next {csv} action_0
         actlang compare {csv} --by f0
     """
         + PAGE,
@@ -103,7 +107,7 @@ GROUPS = [
     (
         {"actions": 2000, "events": 300_000},
         """
-        counts + counts
+        counts + other_counts
         counts.save(out)
         fit(counts)
         evaluate(corpus, fitted, suggest=False)
