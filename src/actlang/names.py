@@ -15,6 +15,7 @@ from actlang.labels import Label, Named, as_label, as_labels, id_text, named
 Names: TypeAlias = "Mapping[Any, object] | PathLike"
 """A mapping (or pandas Series) from id to title, or a CSV file whose rows start with the two."""
 SEPARATORS = ",;\t|"
+"""What may separate the cells of a table, in a file of titles or in any other."""
 
 
 def with_names(labels: Sequence[Label], names: Names) -> tuple[Label, ...]:

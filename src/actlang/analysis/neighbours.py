@@ -12,13 +12,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from actlang.corpus.formats.header import SEPARATORS
 from actlang.corpus.formats.paths import open_text
 from actlang.corpus.schema.sources import reading
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import Neighbours, nearest_others, unit
 from actlang.errors import InputError, listing
 from actlang.files import PathLike
+from actlang.names import SEPARATORS
 
 Kinds: TypeAlias = "Mapping[Any, object] | PathLike"
 """Known kinds of actions: a mapping from action to kind or kinds, or a CSV file of both."""

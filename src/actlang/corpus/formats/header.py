@@ -14,8 +14,8 @@ from actlang.corpus.formats.paths import open_text
 from actlang.corpus.schema import columns
 from actlang.corpus.schema.columns import Options
 from actlang.errors import InputError
+from actlang.names import SEPARATORS
 
-SEPARATORS = ",;\t|"
 HEAD_LINES = 200
 HEAD_LINE_CHARACTERS = 2**18
 NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")

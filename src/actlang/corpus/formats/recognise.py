@@ -8,10 +8,11 @@ import zipfile
 from pathlib import Path
 
 from actlang.archive import saved_kind
-from actlang.corpus.formats.header import SEPARATORS, find_header
+from actlang.corpus.formats.header import find_header
 from actlang.corpus.formats.paths import FORMATS, ending, is_utf8
 from actlang.corpus.schema.columns import Options
 from actlang.errors import InputError
+from actlang.names import SEPARATORS
 
 HEAD_BYTES = 4096
 PARQUET, ZIP, REPLAY = b"PAR1", b"PK\x03\x04", b"MPQ\x1b"
