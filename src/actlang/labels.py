@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -120,17 +121,32 @@ class LabelIndex:
         row = self._exact.get(plain)
         return self._by_text.get(id_text(plain), -1) if row is None else row
 
+    def find_all(self, labels: Iterable[object]) -> np.ndarray:
+        """Return each label's row, or -1 where it is unknown."""
+        plain = as_labels(labels)
+        rows = np.fromiter(map(self._exact.get, plain, repeat(-1)), np.int64, len(plain))
+        for at in np.flatnonzero(rows < 0).tolist():
+            rows[at] = self.find(plain[at])
+        return rows
+
     def row(self, label: object) -> int:
         """Return the label's row. An unknown label is an error that suggests close ones."""
         row = self.find(label)
         if row < 0:
-            hint = suggestion(label_text(as_label(label)), self._by_text)
-            raise InputError(f"Unknown label {label!r}.{hint}")
+            raise self._unknown(label)
         return row
 
     def rows(self, labels: Iterable[object]) -> np.ndarray:
         """Return the row of each label."""
-        return np.fromiter(map(self.row, several(labels)), np.int64)
+        listed = list(several(labels))
+        rows = self.find_all(listed)
+        if len(unknown := np.flatnonzero(rows < 0)):
+            raise self._unknown(listed[unknown[0]])
+        return rows
+
+    def _unknown(self, label: object) -> InputError:
+        hint = suggestion(label_text(as_label(label)), self._by_text)
+        return InputError(f"Unknown label {label!r}.{hint}")
 
 
 def several(labels: Iterable[object]) -> Iterable[object]:

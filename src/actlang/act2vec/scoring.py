@@ -50,6 +50,6 @@ def count_like(
     if factors is None or not settings.keys() >= {*SETTINGS, "negatives"}:
         raise InputError("This embedding has no context vectors: it was not made by fit().")
     counts = Counting(**{name: settings[name] for name in SETTINGS}).count(corpus, progress=True)
-    rows = np.fromiter(map(embedding.index.find, counts.labels), int)
-    columns = np.fromiter(map(LabelIndex(factors.context_labels).find, counts.context_labels), int)
+    rows = embedding.index.find_all(counts.labels)
+    columns = LabelIndex(factors.context_labels).find_all(counts.context_labels)
     return counts, rows, columns, factors

@@ -16,7 +16,9 @@ FNV_PRIME = np.uint64(0x100000001B3)
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     """Return where stretches of these lengths start when laid end to end, and where they end."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

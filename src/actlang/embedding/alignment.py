@@ -28,7 +28,7 @@ def aligned(embedding: Embedding, earlier: Embedding) -> Embedding:
 
     An action that was seldom seen has an uncertain direction, and counts for less.
     """
-    rows = np.fromiter(map(earlier.index.find, embedding.labels), np.int64)
+    rows = earlier.index.find_all(embedding.labels)
     shared = np.flatnonzero(rows >= 0)
     if not shared.size:
         raise InputError("The embedding to align with has no action in common with this log.")

@@ -180,31 +180,33 @@ class Embedding:
         """
         check_choice("missing", missing, ("raise", "zero", "mean"))
         wanted = list(as_labels(labels))
-        find = self.index.row if missing == "raise" else self.index.find
-        rows = np.fromiter(map(find, wanted), np.int64)
-        absent = rows < 0
+        rows = self.index.rows(wanted) if missing == "raise" else self.index.find_all(wanted)
         for at, row in enumerate(rows.tolist()):
             if row >= 0 and isinstance(own := self._labels[row], Named):
                 wanted[at] = own.spelled_as(wanted[at])
-
-        def pick(values: np.ndarray, fill: np.ndarray | int = 0) -> np.ndarray:
-            picked = values[rows]
-            picked[absent] = fill
-            return picked
-
-        factors = self._factors
-        return Embedding(
-            wanted,
-            pick(self._vectors, self._vectors.mean(axis=0) if missing == "mean" else 0),
-            frequencies=None if self._frequencies is None else pick(self._frequencies),
-            factors=None if factors is None else replace(factors, actions=pick(factors.actions)),
-            settings=self._settings,
-        )
+        return self._take(wanted, rows, self._vectors.mean(axis=0) if missing == "mean" else 0)
 
     def without(self, labels: Iterable[object]) -> Embedding:
         """Return the embedding without these labels. No other vector changes."""
         kept = np.delete(np.arange(len(self)), self.index.rows(labels))
-        return self.select(self._labels[row] for row in kept)
+        return self._take([self._labels[row] for row in kept.tolist()], kept, 0)
+
+    def _take(self, labels: list[Label], rows: np.ndarray, absent: np.ndarray | int) -> Embedding:
+        """Return these rows under these labels. A row of -1 gets the vector `absent`."""
+
+        def pick(values: np.ndarray, fill: np.ndarray | int = 0) -> np.ndarray:
+            picked = values[rows]
+            picked[rows < 0] = fill
+            return picked
+
+        factors = self._factors
+        return Embedding(
+            labels,
+            pick(self._vectors, absent),
+            frequencies=None if self._frequencies is None else pick(self._frequencies),
+            factors=None if factors is None else replace(factors, actions=pick(factors.actions)),
+            settings=self._settings,
+        )
 
     def with_names(self, names: Names) -> Embedding:
         """Give the actions titles, from a mapping of id to title or a CSV file of the two."""

@@ -24,7 +24,7 @@ def place(embedding: Embedding, features: Embedding) -> Embedding:
     """
     from sklearn.linear_model import RidgeCV
 
-    rows = np.array([embedding.index.find(label) for label in features.labels])
+    rows = embedding.index.find_all(features.labels)
     old, new = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
     if len(new) == 0:
         return embedding

@@ -74,7 +74,7 @@ class Choices:
         """Return the number of the choice that each label stands for."""
         rows = np.full(len(labels), -1)
         for names in self.namings:
-            found = np.array(list(map(LabelIndex(names).find, labels)), int)
+            found = LabelIndex(names).find_all(labels)
             rows = found if (found >= 0).sum() > (rows >= 0).sum() else rows
         if (rows < 0).any():
             raise InputError(

@@ -109,7 +109,7 @@ class Predictor:
         return (*self.labels, END)
 
     def _codes(self, labels: Iterable[object]) -> np.ndarray:
-        return np.fromiter(map(self.index.find, labels), np.int32)
+        return self.index.find_all(labels).astype(np.int32)
 
     def _episodes(self, corpus: Corpus) -> Episodes:
         actions = self._codes(corpus.labels)[corpus.actions]

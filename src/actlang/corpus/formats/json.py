@@ -89,7 +89,8 @@ def _shape(rows: str, opening: Opening) -> Shape | None:
     # Most logs are flat, and to compare their keys takes half the time of finding their shape.
     if isinstance(first, dict) and outline.count("{") == 1 and '"NULL"' not in outline:
         known = f"[{', '.join(map(literal, first))}]::VARCHAR[]"
-        unlike = f"NOT starts_with(json, '{{') OR NOT list_has_all({known}, json_keys(json))"
+        has_others = f"json_keys(json) <> {known} AND NOT list_has_all({known}, json_keys(json))"
+        unlike = f"NOT starts_with(json, '{{') OR ({has_others})"
         if scalar(opening.connection, f"SELECT 1 FROM {rows} WHERE {unlike} LIMIT 1") is None:
             return first
     return json.loads(shape_of(rows))

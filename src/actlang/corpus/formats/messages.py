@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from actlang.errors import InputError
@@ -17,9 +18,11 @@ Message: TypeAlias = dict[str, Json]
 CALLERS = ("assistant", "model", "ai", "gpt", "function_call", "aimessage", "aimessagechunk")
 RESULTS = ("tool", "function", "observation", "ipython", "toolmessage", "functionmessage")
 OTHERS = ("system", "developer", "user", "human", "systemmessage", "humanmessage")
-SPEAKERS = (*CALLERS, *RESULTS, *OTHERS)
+NEVER_CALLING = frozenset([*RESULTS, *OTHERS])
+SPEAKERS = NEVER_CALLING.union(CALLERS)
 """Who speaks: a message's `role`, LangChain's `type` or ShareGPT's `from`."""
-BODIES = ("content", "parts", "tool_calls", "toolCalls", "function_call")
+BODIES = frozenset(["content", "parts", "tool_calls", "toolCalls", "function_call"])
+FRAMEWORK_FIELDS = frozenset(["data", "kwargs", "tool_call_metadata"])
 WRAPPERS = ("message", "content", "payload", "item")
 """Fields in which a log line, a completion's choice or Gemini's candidate holds its message."""
 DEFINITIONS = ("tools", "functions")
@@ -33,6 +36,7 @@ CALL_WORDS = re.compile(r"(?i)(tool|function)[_-]?(call|use|invocation)s?")
 CALL_TYPE = re.compile(rf"{CALL_WORDS.pattern}$|_call$")
 NOT_A_CALL = re.compile(r"(?i)result|output|response|reference|list_tools|approval")
 NAME_KEYS = ("name", "toolName", "tool_name", "function")
+ID_KEYS = ("call_id", "id", "toolUseId", "toolCallId")
 TAGGED_CALL = re.compile(r"(<tool_call>|<function_calls>|\[TOOL_CALLS\])(?=\s*[<{\[])|<function=")
 KNOWN_SHAPES = (
     "actlang reads the messages of OpenAI, Anthropic, Gemini, Bedrock, LangChain and ShareGPT, "
@@ -64,22 +68,34 @@ def message_of(item: Json) -> Message | None:
     """Return the message that an item of a list is, or that it wraps."""
     if not isinstance(item, dict) or "messages" in item:
         return None
+    if not FRAMEWORK_FIELDS.isdisjoint(item):
+        item = _from_framework(item)
+    if _is_message(item):
+        return item
+    return next(filter(_is_message, map(item.get, WRAPPERS)), None)
+
+
+def _from_framework(item: Message) -> Message:
+    """Return a framework's record of a message in the vendors' form, and any other as it is."""
     if isinstance(item.get("data"), dict) and speaker(item) in SPEAKERS:  # LangChain's dictionaries
-        item = {**item["data"], "role": speaker(item)}
-    elif isinstance(item.get("kwargs"), dict) and isinstance(item.get("id"), list) and item["id"]:
-        item = {**item["kwargs"], "role": item["id"][-1]}  # LangChain's serialised objects
-    elif isinstance(about := item.get("tool_call_metadata"), dict):
+        return {**item["data"], "role": speaker(item)}
+    if isinstance(item.get("kwargs"), dict) and isinstance(item.get("id"), list) and item["id"]:
+        return {**item["kwargs"], "role": item["id"][-1]}  # LangChain's serialised objects
+    if isinstance(about := item.get("tool_call_metadata"), dict):
         # OpenHands copies the model's whole reply into each action and each observation.
         call = {"name": about.get("function_name"), "id": about.get("tool_call_id")}
         return {"role": "assistant" if "action" in item else "tool", "tool_calls": [call]}
-    for found in (item, *map(item.get, WRAPPERS)):
-        if isinstance(found, dict):
-            has_body = any(key in found for key in BODIES) or {"from", "value"} <= found.keys()
-            # Gemini's role is optional.
-            speaks = (has_body and speaker(found) in SPEAKERS) or found.keys() == {"parts"}
-            if speaks or RESPONSES_CALL.fullmatch(str(found.get("type"))):
-                return found
-    return None
+    return item
+
+
+def _is_message(item: Json) -> bool:
+    if not isinstance(item, dict):
+        return False
+    has_body = not BODIES.isdisjoint(item) or ("from" in item and "value" in item)
+    if has_body and speaker(item) in SPEAKERS:
+        return True
+    # Gemini's role is optional.
+    return item.keys() == {"parts"} or bool(RESPONSES_CALL.fullmatch(str(item.get("type"))))
 
 
 def is_conversation(value: Json) -> TypeGuard[list[Json]]:
@@ -101,7 +117,7 @@ def calls_in(items: list[Json]) -> list[Call]:
     unanswered: list[Json] = []
     for item in items:
         message = message_of(item) or (item if isinstance(item, dict) else {})
-        found = [] if speaker(message) in RESULTS + OTHERS else _calls_of(message)
+        found = [] if speaker(message) in NEVER_CALLING else _calls_of(message)
         for raw in found:
             call = _call(raw)
             # A log may hold one reply twice. Some servers use an id again once it is answered.
@@ -113,13 +129,14 @@ def calls_in(items: list[Json]) -> list[Call]:
 
 def _calls_of(message: Message) -> list[Json]:
     """Some frameworks store a call in two vendors' forms, so only the first form found counts."""
-    if speaker(message) == "function_call" and "value" in message:  # ShareGPT
+    if "value" in message and speaker(message) == "function_call":  # ShareGPT
         return _as_list(decoded(message["value"]))
+    if calls := _call_fields(message):
+        return calls
     extra = message.get("additional_kwargs")  # Older versions of LangChain keep OpenAI's form here.
     blocks = _as_list(message.get("content")) + _as_list(message.get("parts"))
     return (
-        _call_fields(message)
-        or [call for block in [message, *blocks] for call in _call_blocks(block, message)]
+        [call for block in [message, *blocks] for call in _call_blocks(block, message)]
         or _call_fields(extra if isinstance(extra, dict) else {})
         or _refuse_text([*blocks, message.get("value")])
     )
@@ -127,8 +144,15 @@ def _calls_of(message: Message) -> list[Json]:
 
 def _call_fields(record: Message) -> list[Json]:
     """Return what is under a key such as `tool_calls`, `toolUse` or `functionCall`."""
-    keys = sorted((key for key in record if CALL_WORDS.fullmatch(key)), reverse=True)
-    return next(filter(None, (_as_list(decoded(record[key])) for key in keys)), [])
+    for key in _call_keys(tuple(record)):
+        if calls := _as_list(decoded(record[key])):
+            return calls
+    return []
+
+
+@lru_cache(maxsize=256)  # The messages of a log have only a few different sets of keys.
+def _call_keys(keys: tuple[str, ...]) -> list[str]:
+    return sorted(filter(CALL_WORDS.fullmatch, keys), reverse=True)
 
 
 def _call_blocks(block: Json, message: Message) -> Iterator[Json]:
@@ -161,14 +185,11 @@ def _call(raw: Json) -> Call:
     if isinstance(raw, str):
         return Call(raw.strip(), "")
     if isinstance(raw, dict):
-        ids = (raw.get(key) for key in ("call_id", "id", "toolUseId", "toolCallId"))
-        call_id = str(next(filter(None, ids), ""))
-        holders = [
-            one for one in (raw.get("function"), raw.get("custom"), raw) if isinstance(one, dict)
-        ]
-        for name in (holder.get(key) for holder in holders for key in NAME_KEYS):
-            if isinstance(name, str) and name.strip():
-                return Call(name.strip(), call_id)
+        call_id = str(next(filter(None, map(raw.get, ID_KEYS)), ""))
+        for holder in (raw.get("function"), raw.get("custom"), raw):
+            for name in map(holder.get, NAME_KEYS) if isinstance(holder, dict) else ():
+                if isinstance(name, str) and name.strip():
+                    return Call(name.strip(), call_id)
         kind = str(raw.get("type"))
         if kind.endswith("_call") and not re.search("function|tool_call|mcp", kind):
             return Call(kind.removesuffix("_call"), call_id)  # One of the vendor's own tools

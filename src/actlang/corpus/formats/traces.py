@@ -55,6 +55,11 @@ class Run:
     has_reply: bool = False
     """Whether it is the record of one call of a model, whose answer is in a field of its own."""
 
+    @property
+    def is_traceable(self) -> bool:
+        """Whether a later run that begins in the same way is surely this one, continued."""
+        return self.has_reply or any(len(call.id) >= UNIQUE_ID_CHARACTERS for call in self.calls)
+
 
 def read_traces(file: LogFile, head: str, opening: Opening) -> Corpus | Table | None:
     """Read an episode for each run that calls a tool. None if the file is not an agent's log."""
@@ -213,23 +218,24 @@ def _refuse_repeated_replies(runs: list[Run]) -> None:
 
 def _without_earlier_requests(runs: list[Run]) -> list[Run]:
     """A log of requests repeats a conversation's history in each. Keep only the last of them."""
+    if not any(run.is_traceable for run in runs):
+        return runs
     lengths: dict[int, int] = {}  # The most messages of a later run that begins in the same way
     kept = []
     for run in reversed(runs):
-        asked = (
-            one
-            for one in map(message_of, run.messages)
-            if one and speaker(one) in ("user", "human")
-        )
-        starts = [hash(repr(next(asked, None)))]
+        starts = [hash(repr(_first_question(run)))]
         for call in run.calls:
             starts.append(hash((starts[-1], call)))
-        is_traceable = run.has_reply or any(len(c.id) >= UNIQUE_ID_CHARACTERS for c in run.calls)
-        if not is_traceable or lengths.get(starts[-1], 0) <= len(run.messages):
+        if not run.is_traceable or lengths.get(starts[-1], 0) <= len(run.messages):
             kept.append(run)
         for start in starts:
             lengths[start] = max(lengths.get(start, 0), len(run.messages))
     return kept[::-1]
+
+
+def _first_question(run: Run) -> Json:
+    found = filter(None, map(message_of, run.messages))
+    return next((message for message in found if speaker(message) in ("user", "human")), None)
 
 
 def _plain_fields(record: dict[str, Json]) -> dict[str, Json]:
