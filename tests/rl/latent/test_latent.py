@@ -127,7 +127,7 @@ def test_images_go_to_dqn_with_the_vectors_of_the_demonstrations():
     log = actlang.Corpus.from_episodes([["forward", "left", "forward", "right"] * 9])
     agent = rl.train("actlang/SeekAvoid-v0", steps=100, demonstrations=log, buffer_size=100)
     assert (type(agent), agent.steps) == (rl.EmbeddingDQN, 100)
-    assert sorted(np.bincount(agent._tables["clusters"])) == [1, 2]  # forward; left and right
+    assert sorted(np.bincount(agent._tables.arrays["clusters"])) == [1, 2]  # forward; left and right
 
 
 def test_an_off_policy_warm_start_fills_the_replay_buffer():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,32 +18,27 @@ from actlang.embedding.search import Neighbours
 from actlang.errors import InputError, check_float
 from actlang.gym.choices import Choices
 from actlang.gym.curves import finished_episodes
-from actlang.gym.kexp import Clusters, KExp
+from actlang.gym.kexp import Clusters
 from actlang.gym.masks import Masks
 from actlang.gym.observations import Batch, has_image
 from actlang.gym.pool import Environments
 from actlang.labels import several
 from actlang.rl import roster
 from actlang.rl.agent import Agent, open_pool
-from actlang.rl.dqn import preparation
+from actlang.rl.dqn import preparation, tables
 from actlang.rl.dqn.algorithm import QLearning
 from actlang.rl.dqn.logged import add_transitions
-from actlang.rl.dqn.networks import KEY_DIM, ActionTables
+from actlang.rl.dqn.networks import ActionTables
 from actlang.rl.dqn.parts import ActionParts
 from actlang.rl.dqn.policy import GreedyNetwork, QPolicy
-from actlang.rl.dqn.preparation import ChoiceVectors
 from actlang.rl.dqn.settings import DQNSettings
+from actlang.rl.dqn.tables import ChoiceVectors
 from actlang.rl.evaluation import vector_warnings
-from actlang.rl.features import in_order
 from actlang.rl.job import Job
 from actlang.rl.runtime import one_thread
 from actlang.rl.selection import PolicySelection
 from actlang.rl.storage import SavedAgent
 from actlang.rl.weights import check_layers
-
-MAX_CORRECTED = 2**14
-"""Up to this many choices, each has a free row that corrects its vector. More are tried too seldom
-for that to help, and would slow every update."""
 
 
 class EmbeddingDQN(Agent, methods=["dqn"]):
@@ -74,44 +70,17 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
         pool = open_pool(make_env, workers, settings)
         settings = settings.for_task(pool)
         super().__init__(pool, settings, device)
-        is_paper = settings.algorithm == "paper"
-        by_part = embedding is None or isinstance(embedding, ChoiceVectors)
-        parts = ActionParts(pool.actions, listed=is_paper or not by_part)
-        tables = roster.start(np.ones(parts.choices, bool))
-        vectors = None
-        if isinstance(embedding, ChoiceVectors):
-            vectors = embedding.vectors
-            if parts.choices != len(vectors):  # The paper's algorithm lists whole actions.
-                vectors = vectors[parts.to_plain(parts.table.T) + pool.actions.firsts].sum(axis=1)
-        elif embedding is not None:
-            vectors = in_order(pool, embedding).vectors
-
-        if vectors is not None and settings.q_embedding:
-            centred = vectors - vectors.mean(axis=0, dtype=float)
-            tables["vectors"] = (centred / (centred.std() or 1)).astype(np.float32)
-            corrected = parts.choices <= MAX_CORRECTED and not is_paper
-            if isinstance(embedding, ChoiceVectors) and not corrected and pool.actions.width == 1:
-                tables["known"] = embedding.known
-        else:
-            corrected = bool(parts.sizes.max() > KEY_DIM) and not is_paper
-        if vectors is not None and settings.k_exp and parts.count == 1:
-            labelled = Embedding(pool.actions.labels(pool.actions.every()), vectors)
-            k, seed = settings.clusters, settings.seed
-            tables["clusters"] = KExp(pool.action_space, labelled, clusters=k, seed=seed).clusters
-        elif settings.clusters is not None:
-            raise InputError("clusters is for k-Exp, which needs an embedding and k_exp=True.")
         with self.generators.in_use():
-            self._build(parts, tables, corrected)
+            self._build(tables.action_tables(pool, embedding, settings))
 
-    def _build(self, parts: ActionParts, tables: Arrays, corrected: bool) -> None:
-        """Make an untrained model. `tables` has the roster, and may have vectors and clusters."""
+    def _build(self, known: ActionTables) -> None:
+        """Make an untrained model."""
         settings, pool = self.settings, self.pool
         pool.resize(settings.n_envs or 1)
-        self._tables, self._corrected = tables, corrected
+        self._tables = known
         self._random_returns: list[float] = []
-        known = ActionTables(parts, tables.get("vectors"), corrected)
-        policy = QPolicy(pool.inputs, known, roster.usable(tables), settings, self.device)
-        clusters = Clusters(tables["clusters"]) if "clusters" in tables else None
+        policy = QPolicy(pool.inputs, known, settings, self.device)
+        clusters = Clusters(known.arrays["clusters"]) if "clusters" in known.arrays else None
         self.model = QLearning(pool, policy, clusters, settings)
         self.model.env.seed(settings.seed)
 
@@ -148,8 +117,8 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
             self.model.run(steps, callback, selection)
 
     def warnings(self) -> list[str]:
-        offered = ~self._tables["retired"]
-        unreachable = np.count_nonzero(offered & ~self._tables["known"])
+        offered = ~self._tables.arrays["retired"]
+        unreachable = np.count_nonzero(offered & ~self._tables.arrays["known"])
         learned = self.notes.get("vectors") == "learned" and self.settings.q_embedding
         return vector_warnings(self.notes if learned else {}, int(unreachable), int(offered.sum()))
 
@@ -166,10 +135,10 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
     # Changing the actions
 
     def action_vectors(self) -> Embedding:
-        if "vectors" not in self._tables:
+        if (vectors := self._tables.vectors) is None:
             raise InputError("This needs Q-Embedding: an embedding, and q_embedding=True.")
         labels, rows = self._listed().namings[-1], np.flatnonzero(self.model.policy.usable)
-        return Embedding([labels[row] for row in rows], self._tables["vectors"][rows])
+        return Embedding([labels[row] for row in rows], vectors[rows])
 
     def _listed(self) -> Choices:
         if self.model.policy.parts.count > 1:
@@ -180,23 +149,25 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
         return Choices(self.pool)
 
     def _retire(self, actions: Iterable[Any]) -> None:
-        tables = roster.retire(self._tables, self._listed().find(list(several(actions))))
-        self.model.policy.usable, self._tables = roster.usable(tables), tables
+        arrays = roster.retire(self._tables.arrays, self._listed().find(list(several(actions))))
+        self.model.policy.usable = roster.usable(arrays)
+        self._tables = replace(self._tables, arrays=arrays)
         self.model.policy.changed()
 
     def _retired(self) -> np.ndarray:
         parts = self.model.policy.parts
-        retired = np.flatnonzero(self._tables["retired"])
+        retired = np.flatnonzero(self._tables.arrays["retired"])
         return parts.to_plain(retired.reshape(-1, parts.count))
 
     def _adopt(self, vectors: Embedding) -> None:
-        old, before, choices = self.model, self._tables, Choices(self.pool)
+        old, before, choices = self.model, self._tables.arrays, Choices(self.pool)
         grown = {"vectors": vectors.vectors}
         if "clusters" in before:  # A new action joins the cluster of the old one nearest to it.
             nearest = Neighbours(before["vectors"], "euclidean").search(vectors.vectors, 1)[0]
             grown["clusters"] = before["clusters"][nearest[:, 0]]
-        tables = roster.grow(before, len(choices), choices.number(vectors.labels), **grown)
-        self._build(ActionParts(self.pool.actions, listed=True), tables, self._corrected)
+        arrays = roster.grow(before, len(choices), choices.number(vectors.labels), **grown)
+        parts = ActionParts(self.pool.actions, listed=True)
+        self._build(replace(self._tables, parts=parts, arrays=arrays))
         old.policy.add_rows(len(choices))
         # Stored masks are of the old space.
         has_masks = "allowed" in old.replay_buffer.columns or self.pool.masks is not None
@@ -208,26 +179,19 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         setup = {
             "listed": self.model.policy.parts.every is not None,
-            "corrected": self._corrected,
+            "corrected": self._tables.corrected,
             "exploration_left": self.model.exploration_left,
         }
-        tables = {
-            name: self._tables[name] for name in ("vectors", "clusters") if name in self._tables
-        }
-        return setup, tables | roster.pack(self._tables)
+        return setup, tables.pack(self._tables)
 
     def _unpack(self, saved: SavedAgent) -> None:
         self.settings = self.settings.for_task(self.pool)
-        parts, stored = ActionParts(self.pool.actions, saved.setup["listed"]), saved.arrays["setup"]
-        tables = dict(stored) | roster.unpack(stored, parts.choices)
-        for name, axes in (("vectors", 2), ("clusters", 1)):
-            if name in tables and (tables[name].ndim, len(tables[name])) != (axes, parts.choices):
-                raise ValueError(f"its {name} are not one for each action")
+        parts = ActionParts(self.pool.actions, saved.setup["listed"])
         inputs = 1 if has_image(self.pool.observation_space) else self.pool.inputs.size
         if self.settings.policy_kwargs is not None:
             inputs = 1
         check_layers(saved.arrays["weights"], [inputs, *self.settings.net_arch, 1])
-        self._build(parts, tables, bool(saved.setup["corrected"]))
+        self._build(tables.unpack(saved.arrays["setup"], parts, bool(saved.setup["corrected"])))
         left = check_float("its exploration", saved.setup["exploration_left"], 0, 1)
         self.model.exploration_left = left
 

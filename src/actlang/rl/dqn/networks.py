@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
+from actlang.archive import Arrays
 from actlang.rl.dqn.inputs import Features, OwnFeatures, Tensors
 from actlang.rl.dqn.parts import ActionParts
 
@@ -34,10 +35,15 @@ class ActionTables:
     """What a network knows of the choices before it learns."""
 
     parts: ActionParts
-    vectors: np.ndarray | None
-    """(choices, dim): the standardised vector of each choice, if there are any."""
+    arrays: Arrays
+    """The `roster`, and perhaps the "vectors" and the "clusters" of the choices."""
     corrected: bool
     """Whether each choice also has a free row of its own, which is added to its key."""
+
+    @property
+    def vectors(self) -> np.ndarray | None:
+        """(choices, dim): the standardised vector of each choice, if there are any."""
+        return self.arrays.get("vectors")
 
 
 class QNetwork(nn.Module, ABC):

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from actlang.gym.observations import Batch, Observations
+from actlang.rl import roster
 from actlang.rl.dqn.inputs import Features, OwnFeatures, Standardizer, Tensors, as_tensors
 from actlang.rl.dqn.networks import ActionTables, LambdaNetwork, PaperNetwork, QNetwork
 from actlang.rl.dqn.search import Menu, keys_of, require_a_choice
@@ -25,12 +26,11 @@ class QPolicy(nn.Module):
         self,
         inputs: Observations,
         tables: ActionTables,
-        usable: np.ndarray,
         settings: DQNSettings,
         device: torch.device,
     ) -> None:
         super().__init__()
-        self.parts, self.usable, self.device = tables.parts, usable, device
+        self.parts, self.usable, self.device = tables.parts, roster.usable(tables.arrays), device
         features: Features | OwnFeatures
         if settings.policy_kwargs is None:
             features = Features(inputs.plain_space, settings.cnn)

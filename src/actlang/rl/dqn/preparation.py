@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from actlang.gym.observations import MAX_FLAT_OBSERVATION, has_image
 from actlang.gym.pool import Pool
 from actlang.rl.dqn.networks import KEY_DIM
 from actlang.rl.dqn.settings import WIDE_OBSERVATION, has_many_choices
+from actlang.rl.dqn.tables import ChoiceVectors
 from actlang.rl.job import Job
 from actlang.rl.joint.fit import MIN_TRANSITIONS
 
@@ -24,15 +25,6 @@ TRIES_OF_A_CHOICE = 1.25
 MOST_COLLECTED_SHARE = 0.1
 GUIDED_SHARE = 0.2
 """Collection may take this share of the steps to follow a log, or to search for a reward."""
-
-
-@dataclass(frozen=True, eq=False)
-class ChoiceVectors:
-    """A vector for each choice of each part of an action, in the order of a mask's flags."""
-
-    vectors: np.ndarray
-    known: np.ndarray
-    """Whether each vector says anything. Those of the other choices are at the centre."""
 
 
 def can_collect(pool: Pool) -> bool:
