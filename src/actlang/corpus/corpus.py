@@ -173,9 +173,8 @@ class Corpus:
         if terminal and self.rewards is not None:
             terminated = self._likely_terminated() if terminated is None else terminated
             keep |= terminated
-        return replace(self.load(), next_states=next_states, terminated=terminated).keep_events(
-            keep
-        )
+        filled = replace(self.load(), next_states=next_states, terminated=terminated)
+        return filled.keep_events(keep)
 
     def _likely_terminated(self) -> np.ndarray:
         """Mark each episode's last event, unless a time limit seems to have cut the episode."""
@@ -255,7 +254,7 @@ class Corpus:
         return replace(self, labels=with_names(self.labels, names))
 
     def with_frequencies(self, frequencies: np.ndarray) -> Corpus:
-        """Return the same episodes, and spare them counting the actions that the caller has."""
+        """Return the same episodes, with `frequencies` that the caller has already counted."""
         changed = copy.copy(self)
         vars(changed)["_frequencies"] = frequencies
         return changed
@@ -271,6 +270,7 @@ class Corpus:
         return {name: value for name in PER_EPISODE if (value := getattr(self, name)) is not None}
 
     def _stretches(self, episodes: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Corpus:
+        """Return a stretch of each of these episodes, given by its first event and its length."""
         events = ranges(starts, lengths)
         taken: dict[str, Any] = {name: values[events] for name, values in self._per_event().items()}
         taken |= {name: values[episodes] for name, values in self._per_episode().items()}

@@ -80,8 +80,7 @@ def without_empty(corpus: Corpus) -> Corpus:
     empty = int(np.count_nonzero(corpus.lengths == 0))
     if not empty:
         return corpus
-    source = {**corpus.source, "empty": corpus.source.get("empty", 0) + empty}
-    return replace(corpus.select(np.flatnonzero(corpus.lengths)), source=source)
+    return corpus.select(np.flatnonzero(corpus.lengths)).with_source({"empty": empty})
 
 
 def shuffle(corpus: Corpus, seed: int = 0) -> Corpus:

@@ -9,6 +9,7 @@ import numpy as np
 
 from actlang.files import PathLike, atomic
 
+VISITS = 3000
 # Actions of one stage are interchangeable, which is what Act2Vec should find out.
 STAGES = {
     "arrive": (["open app", "open site", "follow ad"], {"search": 5, "browse": 4, "help": 1}),
@@ -24,13 +25,13 @@ STAGES = {
 }
 
 
-def write_shop_log(path: PathLike, *, visits: int = 3000, seed: int = 0) -> None:
+def write_shop_log(path: PathLike, *, seed: int = 0) -> None:
     """Write a CSV file with the columns session, time and action."""
     random = np.random.default_rng(seed)
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["session", "time", "action"])
-        for visit in range(visits):
+        for visit in range(VISITS):
             stage, time = "arrive", datetime(2025, 1, 1) + timedelta(minutes=visit)
             while True:
                 actions, following = STAGES[stage]

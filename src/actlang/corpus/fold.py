@@ -65,7 +65,7 @@ def fold(
         events: About how many events it may be given at once.
         early: Call it on a large log's episodes as they are read, which saves writing them out.
             Those come with their actions only, labels of their own, and the number 0.
-        title: That of the progress bar. None shows no bar.
+        title: The title of the progress bar. None shows no bar.
         threads, scheduler, options: As for `read`.
     """
     with workers_of(scheduler, threads) as workers:
@@ -99,14 +99,9 @@ def _read(
     with open_log(source, options, workers) as log:
         if early is None or log.corpora or not log.tables or options.edits:
             return finish(log, options, workers)
-        first_use = run.Early(partial(_with_number_zero, early), add)
-        store = run.read(log.connection, log.tables, options, workers, first_use)
+        store = run.read(log.connect(), log.tables, options, workers, run.Early(early, add))
     store = replace(store, source=merged_sources(store.source, log.notes))
     return store if store.early else corpus_in(store)
-
-
-def _with_number_zero(function: Callable[[Corpus, int], Total], corpus: Corpus) -> Total:
-    return function(corpus, 0)
 
 
 def _fold_portions(
@@ -114,5 +109,5 @@ def _fold_portions(
     add: Callable[[Iterable[Total | None]], Total | None],
     portions: list[tuple[int, Callable[[], Corpus]]],
 ) -> Total | None:
-    """This is one task for a worker."""
+    """Load some numbered portions and add up their results. This is one task for a worker."""
     return add(function(load(), number) for number, load in portions)

@@ -1,4 +1,4 @@
-"""A corpus that stays on disk, in parts."""
+"""The corpus that tables and text are read into. A large one stays on disk, in parts."""
 
 from __future__ import annotations
 
@@ -11,14 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from actlang.corpus._engine import run
 from actlang.corpus._engine.store import Store
 from actlang.corpus.corpus import Corpus, Portion
 from actlang.corpus.sampling import Sampler
+from actlang.corpus.schema.columns import Options
+from actlang.corpus.schema.sources import Source
 from actlang.corpus.summary import merged_sources
 from actlang.corpus.survey import Survey
 from actlang.errors import InputError
 from actlang.limits import IN_MEMORY_EVENTS, MAX_LOADED_EVENTS, SAMPLE_EVENTS
 from actlang.names import Names, with_names
+from actlang.sql import Connection
 from actlang.workers import Workers
 
 
@@ -119,6 +123,13 @@ class LargeCorpus(Corpus):
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the events themselves, since the files belong to this process."""
         return Corpus.load, (self._whole,)
+
+
+def read_tables(
+    connection: Connection, sources: Sequence[Source], options: Options, workers: Workers
+) -> Corpus:
+    """Read the sources as one log, in which an episode may go on from one table to the next."""
+    return corpus_in(run.read(connection, sources, options, workers))
 
 
 def corpus_in(store: Store) -> Corpus:

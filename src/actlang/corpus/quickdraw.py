@@ -109,7 +109,7 @@ def _read_ndjson(path: Path) -> Iterator[Drawing]:
 
 
 def _points(line: Any) -> np.ndarray:
-    """The raw format has a third list, of times."""
+    """Return a line's points as (n, 2). The raw format's third list, of times, is left out."""
     points = np.array([line[0], line[1]], float).T
     if points.ndim != 2 or not (np.abs(points) < 1e9).all():
         raise ValueError("not lists of coordinates")

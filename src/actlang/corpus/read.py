@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,15 +11,14 @@ from typing import Any
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.edit import collapse_repeats, concatenate, drop_actions
 from actlang.corpus.formats.opening import Opening, refuse_columns
-from actlang.corpus.formats.readers import check_file_options, library_of, open_sources
-from actlang.corpus.large import edited
+from actlang.corpus.formats.readers import check_file_options, is_source, open_sources
+from actlang.corpus.large import edited, read_tables
 from actlang.corpus.schema.columns import Names, Options
 from actlang.corpus.schema.gaps import Gap, no_times
 from actlang.corpus.schema.sources import Source
-from actlang.corpus.tables import read_tables
 from actlang.errors import InputError
 from actlang.names import Names as Titles
-from actlang.sql import Connect, Connection, connect_later
+from actlang.sql import Connect, connect_later
 from actlang.workers import Scheduler, Workers, workers_of
 
 
@@ -108,6 +105,7 @@ class OpenLog:
     """The sources of a log, before its tables are scanned."""
 
     connect: Connect
+    """Opens the database that knows the tables. A list of episodes never needs it."""
     tables: list[Source] = field(default_factory=list)
     corpora: list[Corpus] = field(default_factory=list)
     """The sources that were read whole."""
@@ -116,22 +114,17 @@ class OpenLog:
     notes: dict[str, Any] = field(default_factory=dict)
     """What to add to the `source` of the corpus."""
 
-    @property
-    def connection(self) -> Connection:
-        """The database that knows the tables. A log that has no files never opens one."""
-        return self.connect()
-
 
 @contextmanager
 def open_log(source: Any, options: Options, workers: Workers) -> Iterator[OpenLog]:
     """Open whatever `read` takes. The tables can be scanned until the context ends."""
-    if not _is_source(source) and (not isinstance(source, Iterable) or isinstance(source, Mapping)):
+    if not is_source(source) and (not isinstance(source, Iterable) or isinstance(source, Mapping)):
         raise InputError(f"Cannot read a log from a value of type {type(source).__name__}.")
-    items = [source] if _is_source(source) or isinstance(source, Corpus) else list(source)
+    items = [source] if is_source(source) or isinstance(source, Corpus) else list(source)
     with connect_later(None if workers.remote else workers.threads) as connect:
         log = OpenLog(connect)
         opened: list[Source | Corpus]
-        if items and all(map(_is_source, items)):
+        if items and all(map(is_source, items)):
             opening = Opening(connect(), options, workers)
             names, opened = open_sources(items, opening)
             log.notes["files"] = names
@@ -157,23 +150,18 @@ def finish(log: OpenLog, options: Options, workers: Workers) -> Corpus:
     """Scan the tables, join them to the other sources, and drop and collapse as asked."""
     corpora = list(log.corpora)
     if log.tables:
-        corpora.insert(log.before_tables, read_tables(log.connection, log.tables, options, workers))
+        corpora.insert(log.before_tables, read_tables(log.connect(), log.tables, options, workers))
     corpus = concatenate(corpora).with_source(log.notes)
     if corpus.events == 0:
         raise InputError("The log is empty: it has no events.")
     if options.drop or options.collapse:
-        shape = partial(_shape, dropped=list(options.drop), collapse=options.collapse)
-        corpus = edited(corpus, shape, workers)
+        edit = partial(_drop_and_collapse, dropped=list(options.drop), collapse=options.collapse)
+        corpus = edited(corpus, edit, workers)
     if corpus.events == 0:
         raise InputError("No event is left: drop names every action in the log.")
     return corpus if options.names is None else corpus.with_names(options.names)
 
 
-def _shape(corpus: Corpus, dropped: list[Any], collapse: bool) -> Corpus:
+def _drop_and_collapse(corpus: Corpus, dropped: list[object], collapse: bool) -> Corpus:
     corpus = drop_actions(corpus, dropped) if dropped else corpus
     return collapse_repeats(corpus) if collapse and corpus.events else corpus
-
-
-def _is_source(item: object) -> bool:
-    """Whether an item is something to open, rather than an episode."""
-    return isinstance(item, str | os.PathLike | io.IOBase) or library_of(item) is not None

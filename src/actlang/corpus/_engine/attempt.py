@@ -20,7 +20,8 @@ from actlang.corpus.schema.columns import Options
 class Early(NamedTuple):
     """A function to apply to episodes as soon as they are read, and how its results add up."""
 
-    function: Callable[[Corpus], Any]
+    function: Callable[[Corpus, int], Any]
+    """It is called as `fold` calls it, always with the number 0."""
     add: Callable[[Iterable[Any]], Any]
 
 
@@ -64,10 +65,10 @@ class Findings:
     counter_falls: Counter[str] = field(default_factory=Counter)
     """For each counter, the steps at which it falls."""
     counter_agrees: Counter[str] = field(default_factory=Counter)
-    """The steps at which it moves the way that the time does."""
+    """For each counter, the steps at which it moves the way that the time does."""
     counter_disagrees: Counter[str] = field(default_factory=Counter)
     clock_restarts: Counter[str] = field(default_factory=Counter)
-    """The steps at which it rises while a time without a date falls back."""
+    """For each counter, the steps at which it rises while a time without a date falls back."""
     step_falls: Counter[str] = field(default_factory=Counter)
     """The steps at which a step counter falls: "to the start", or "elsewhere"."""
     restarted: Counter[str] = field(default_factory=Counter)

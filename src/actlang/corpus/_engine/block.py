@@ -64,14 +64,9 @@ class Block:
     @property
     def nbytes(self) -> int:
         """About how much room the block takes."""
-        arrays = [
-            self.ranks,
-            self.offsets,
-            *map(numbers, self.events.values()),
-            *self.keys.values(),
-        ]
-        texts = [self.ids, self.owners, *self.attributes.values()]
-        return sum(array.nbytes for array in arrays + texts if array is not None)
+        per_event = [*map(numbers, self.events.values()), *self.keys.values()]
+        per_episode = [self.ranks, self.offsets, self.ids, self.owners, *self.attributes.values()]
+        return sum(array.nbytes for array in per_event + per_episode if array is not None)
 
     def between(self, first: int, stop: int) -> Block:
         """Return a view of the episodes first:stop."""
@@ -135,12 +130,14 @@ def stack(blocks: Sequence[Block]) -> Block:
     """Lay blocks of fragments end to end. They have the same keys, and codes in place of labels."""
 
     def texts(columns: Iterable[pa.Array | None]) -> pa.Array:
-        pairs = zip(columns, blocks, strict=True)
-        return pa.concat_arrays(
-            [pa.nulls(len(b), pa.string()) if c is None else c for c, b in pairs]
-        )
+        filled = [
+            pa.nulls(len(block), pa.string()) if column is None else column
+            for column, block in zip(columns, blocks, strict=True)
+        ]
+        return pa.concat_arrays(filled)
 
-    first, names = blocks[0], {name: None for block in blocks for name in block.attributes}
+    first = blocks[0]
+    names = dict.fromkeys(name for block in blocks for name in block.attributes)
     return Block(
         ranks=np.concatenate([block.ranks for block in blocks]),
         offsets=offsets_of(np.concatenate([block.lengths for block in blocks])),

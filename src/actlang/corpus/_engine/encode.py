@@ -49,7 +49,7 @@ class Events(NamedTuple):
     starts: np.ndarray
     ids: Labels
     owners: Labels | None
-    """Like the ids, one for each run of rows."""
+    """The user or run that each stretch of rows belongs to, if the table has such a column."""
     values: dict[str, Column]
 
 
@@ -70,8 +70,7 @@ def encode_events(rows: Rows) -> Events | None:
     blanks = {"episode": no_id if no_id is None else no_id.repeat(np.diff(starts))} | blanks
     for role, blank in blanks.items():
         if blank is not None:
-            fewer = rows.without_empty()
-            return encode_events(fewer if fewer is not rows else rows.without_blank(blank, role))
+            return encode_events(rows.without_blank(blank, role))
     rows.findings.notes.update(stand_ins)
     return Events(rows, starts, ids, owners, values)
 
@@ -93,6 +92,7 @@ def _runs(columns: Mapping[int, Arrow]) -> tuple[np.ndarray, dict[int, Arrow]]:
 
 
 def _changes(column: pa.Array) -> np.ndarray:
+    """Tell which cells, from the second on, differ from the one above. A null always does."""
     column = column.indices if pa.types.is_dictionary(column.type) else column
     if pa.types.is_integer(column.type) and not column.null_count:
         values = to_numpy(column)
@@ -218,9 +218,8 @@ def _flags(rows: Rows, role: str) -> tuple[np.ndarray, np.ndarray | None]:
     labels = encode(rows.connect, rows.of(role)[0])
     words = pc.utf8_lower(labels.values)
     known = pc.or_(words.is_null(), pc.is_in(words, texts(cells.TRUE + cells.FALSE)))
-    return to_numpy(pc.is_in(words, texts(cells.TRUE)))[labels.codes], labels.where(
-        pc.invert(known)
-    )
+    is_true = to_numpy(pc.is_in(words, texts(cells.TRUE)))
+    return is_true[labels.codes], labels.where(pc.invert(known))
 
 
 def missing(column: Column) -> np.ndarray | None:
@@ -238,6 +237,7 @@ def _nulls(column: Arrow) -> np.ndarray | None:
 
 
 def _any(masks: Iterable[np.ndarray | None]) -> np.ndarray | None:
+    """Return the rows that any of the masks marks, or None if there are none."""
     found = [mask for mask in masks if mask is not None and mask.any()]
     return reduce(np.logical_or, found) if found else None
 
@@ -259,7 +259,7 @@ def order_keys(rows: Rows) -> dict[Key, np.ndarray]:
             if at in roles.suspects:
                 keys |= {Key("suspect", name, reading): values for reading, values in found.items()}
             elif times.is_plain(found):
-                keys[Key("counter", name)] = next(iter(found.values()))
+                keys[Key("counter", name)] = times.first_reading(found)
                 if at == roles.step:
                     keys[Key("step", name)] = keys[Key("counter", name)]
     return keys

@@ -49,11 +49,12 @@ class FirstPass:
     has_dates: bool = True
     """False if times are mere times of day, or durations."""
     tallies: list[Tally] = field(default_factory=list)
-    """Those of the episodes that were used early."""
+    """The tallies of the episodes that were used early."""
     early: list[Any] = field(default_factory=list)
+    """The sum of the results for those episodes, alone in a list that is empty without any."""
 
     def extend(self, more: FirstPass, attempt: Attempt) -> None:
-        """Take the blocks that follow."""
+        """Add the blocks of the shares that come next, and what they hold."""
         self.blocks += more.blocks
         self.findings.add(more.findings)
         self.kinds += more.kinds
@@ -124,8 +125,10 @@ def _read_all(
     for share in shares:
         source, read = share.source, partial(_read_share, connect, share, attempt, folder)
         with reading(source.name):
-            found = source.attempt(connect, read) if isinstance(source, Table) else read(source)
-            first.extend(found, attempt)
+            if isinstance(source, Table):
+                first.extend(source.with_fallback(connect, read), attempt)
+            else:
+                first.extend(read(source), attempt)
     return first
 
 
@@ -179,16 +182,17 @@ def _put_away(
 ) -> None:
     """Spill a block, after giving its inner episodes to `early`, and add it to `first`."""
     first.describe(block)
-    fragments, hashes = 0 if block.unsettled is None else len(block), None
+    fragments = 0 if block.unsettled is None else len(block)
     actions = block.events["actions"]
     # With many kinds of action, counting a block takes longer than keeping it.
     if not isinstance(actions, Labels) or len(actions.values) > FEW_LABELS or len(block) < 3:
         early = None
-    if fragments and (folder or early):
-        hashes = Spilled(np.sort(hashes_of(block)), folder)
+    hashes = Spilled(np.sort(hashes_of(block)), folder) if fragments and (folder or early) else None
     if early and (inner := block.between(1, len(block) - 1)).offsets[-1]:
-        first.tallies.append(tally := Tally.of(inner))
-        first.early = [early.add([*first.early, early.function(_corpus_of_actions(inner, tally))])]
+        tally = Tally.of(inner)
+        first.tallies.append(tally)
+        result = early.function(_corpus_of_actions(inner, tally), 0)
+        first.early = [early.add([*first.early, result])]
         block = block.take(np.array([0, len(block) - 1]))
     first.blocks.append(
         Scanned(

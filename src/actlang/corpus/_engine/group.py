@@ -10,13 +10,7 @@ import pyarrow as pa
 
 from actlang.corpus._engine.attempt import Findings
 from actlang.corpus._engine.block import MIXED, Block, Column, Key, by_column
-from actlang.corpus._engine.encode import (
-    Events,
-    event_values,
-    missing,
-    order_keys,
-    role_values,
-)
+from actlang.corpus._engine.encode import Events, event_values, missing, order_keys, role_values
 from actlang.corpus._engine.labels import Labels, combine, encode, normalized
 from actlang.corpus._engine.rows import Rows, find_headers
 from actlang.corpus._engine.scan import Share
@@ -42,18 +36,17 @@ def group_events(encoded: Events) -> tuple[Block, bool]:
     owners = encoded.owners
     if owners is not None:
         owners = Labels(owners.codes.repeat(np.diff(starts)), owners.values)
+    attributes = {}
+    for at in rows.roles.attributes:
+        column = encode(rows.connect, rows.columns[at])
+        attributes[rows.roles.names[at]] = one_value_each(column[order], offsets)
     block = Block(
         ranks=rows.share.ranks(rows.first_row + first_rows),
         offsets=offsets,
         events={name: values[order] for name, values in encoded.values.items()},
         ids=take(ids.values, used),
         owners=None if owners is None else one_value_each(owners[order], offsets),
-        attributes={
-            rows.roles.names[at]: one_value_each(
-                encode(rows.connect, rows.columns[at])[order], offsets
-            )
-            for at in rows.roles.attributes
-        },
+        attributes=attributes,
         keys={key: values[order] for key, values in order_keys(rows).items()},
         key_offsets=offsets,
     )
@@ -61,11 +54,10 @@ def group_events(encoded: Events) -> tuple[Block, bool]:
     assert block.unsettled is not None
     settled = not block.unsettled.any()
     if not block.keys or (settled and rows.attempt.outer_times and rows.share.row_groups):
-        ends = np.column_stack([offsets[:-1], offsets[1:] - 1])
-        lengths = block.lengths
-        block = block.with_keys_at(
-            ends[np.column_stack([lengths > 0, lengths > 1])], np.minimum(lengths, 2)
-        )
+        # Only each fragment's first and last keys are kept.
+        ends, lengths = np.column_stack([offsets[:-1], offsets[1:] - 1]), block.lengths
+        marks = ends[np.column_stack([lengths > 0, lengths > 1])]
+        block = block.with_keys_at(marks, np.minimum(lengths, 2))
     return block, bool(together and settled)
 
 
@@ -77,9 +69,7 @@ def group_lists(rows: Rows) -> Block | None:
         return group_lists(rows.without(headers, "headers"))
     listed, roles = rows.with_lists(), rows.roles
     if (actions := listed.of("action")[0]).null_count:
-        fewer = rows.without_empty()
-        null = to_numpy(actions.is_null())
-        return group_lists(fewer if fewer is not rows else rows.without_blank(null, "action"))
+        return group_lists(rows.without_blank(to_numpy(actions.is_null()), "action"))
     items, bounds = {}, {}
     for at in (at for role, found in roles.columns.items() if role != "episode" for at in found):
         bounds[at], items[at] = cells.list_items(listed.columns[at])
@@ -164,7 +154,12 @@ def compare(keys: Sequence[np.ndarray], starts: np.ndarray) -> tuple[np.ndarray,
 
 def first_readings(keys: Mapping[Key, np.ndarray]) -> list[np.ndarray]:
     """Return one reading of each time column."""
-    return [next(iter(column.values())) for column in by_column(keys, "time").values()]
+    return [times.first_reading(column) for column in by_column(keys, "time").values()]
+
+
+def counters(keys: Mapping[Key, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the values of each counter by its name. A counter has only one reading."""
+    return {str(key.column): values for key, values in keys.items() if key.use == "counter"}
 
 
 def inspected(block: Block, rows: Rows) -> Block:
@@ -181,10 +176,8 @@ def inspected(block: Block, rows: Rows) -> Block:
         signs.append(falls)
         if tie_count:
             events["tied"] = tied
-        for name, counter in by_column(block.keys, "counter").items():
-            signs.append(
-                tied & _weigh_counter(str(name), counter["numbers"], falls, tied, starts, findings)
-            )
+        for name, counter in counters(block.keys).items():
+            signs.append(tied & _weigh_counter(name, counter, falls, tied, starts, findings))
     has_rivals = any(len(column) > 1 for column in columns)
     for key, values in block.keys.items():
         if key.use in ("step", "suspect") or (key.use == "time" and has_rivals):

@@ -16,14 +16,21 @@ import pyarrow.compute as pc
 
 from actlang.corpus._engine.attempt import Attempt, Findings, Retry
 from actlang.corpus._engine.block import ROW_BITS, Block, by_column, numbers
-from actlang.corpus._engine.group import compare, first_readings, one_value_each
+from actlang.corpus._engine.group import compare, counters, first_readings, one_value_each
 from actlang.corpus._engine.labels import Labels
 from actlang.corpus.arrays import blanked, joined, take, to_arrow
 from actlang.corpus.kernels import group, offsets_of, ranges
 from actlang.corpus.schema.columns import STEP, fold
 from actlang.corpus.schema.gaps import RESTART, Gap, parse_gap
 from actlang.corpus.schema.roles import Roles
-from actlang.corpus.schema.times import DAY, Readings, is_clock, is_plain, lacks_dates
+from actlang.corpus.schema.times import (
+    DAY,
+    Readings,
+    first_reading,
+    is_clock,
+    is_plain,
+    lacks_dates,
+)
 from actlang.errors import InputError
 
 SORTED_AT_ONCE = 512
@@ -42,11 +49,6 @@ class Rules:
     """The numbers of the sources whose rows go back in time."""
     tie_breakers: Sequence[str] = ()
     """The counters that order events of the same time."""
-
-    @property
-    def time_name(self) -> str:
-        """What to call the time in a message."""
-        return " and ".join(self.roles.named("time"))
 
 
 def join(block: Block, episodes: np.ndarray, rules: Rules, findings: Findings) -> Block:
@@ -104,9 +106,8 @@ def _rearranged(
 ) -> Block:
     """Take the stretches in `order`. Episodes begin at `starts`, and are split at the `cuts`."""
     positions = offsets_of(sizes[order])
-    picked = (
-        order if len(order) == positions[-1] else ranges(offsets_of(sizes)[order], sizes[order])
-    )
+    all_single = len(order) == positions[-1]
+    picked = order if all_single else ranges(offsets_of(sizes)[order], sizes[order])
     events = {name: values[picked] for name, values in block.events.items()}
     begins = np.zeros(positions[-1] + 1, bool)
     begins[positions[starts]] = begins[-1] = True
@@ -132,8 +133,9 @@ def _rearranged(
         return take(one_value_each(Labels.of(values)[fragments], bounds), parents)
 
     ids = None if block.ids is None else take(block.ids, firsts)
-    if ids is not None and (rules.attempt.options.gap is not None or len(parents) > len(starts)):
-        ids = _numbered(ids, parents, always=rules.attempt.options.gap is not None)
+    has_gap = rules.attempt.options.gap is not None
+    if ids is not None and (has_gap or len(parents) > len(starts)):
+        ids = _numbered(ids, parents, always=has_gap)
     first_keys = order[positions.searchsorted(offsets[:-1], "right") - 1]
     return Block(
         ranks=block.ranks[firsts],
@@ -175,8 +177,7 @@ def _by_time(
     rules: Rules,
 ) -> np.ndarray:
     """Sort the `given` order by time, under every reading. Refuse if the readings disagree."""
-    counters = by_column(block.keys, "counter")
-    tie_breakers = [counters[name]["numbers"] for name in rules.tie_breakers]
+    tie_breakers = [counters(block.keys)[name] for name in rules.tie_breakers]
     orders = []
     for keys in itertools.product(*(column.values() for column in times)):
         order = _sorted(given, keys, episode_of, starts)
@@ -190,16 +191,16 @@ def _by_time(
         if not np.array_equal(orders[0], order):
             rivals = next(" or ".join(column) for column in times if len(column) > 1)
             raise InputError(
-                f"The time column {rules.time_name!r} can be read {rivals}, and the order of "
+                f"The time column {rules.roles.time_name!r} can be read {rivals}, and the order of "
                 "events depends on which. Give its spelling with time_format= (--time-format "
                 "'%d/%m/%Y %H:%M'), or rewrite it as 2021-04-03 09:00 or as plain numbers."
             )
     if len(times) == 1 and is_clock(times[0]):
-        clock = next(iter(times[0].values()))
+        clock = first_reading(times[0])
         jumps = np.maximum(_changes(clock[order], starts), -_changes(clock[given], starts))
         if jumps.max() > DAY // 2:
             raise InputError(
-                f"The time column {rules.time_name!r} has no dates, and an episode seems to pass "
+                f"The time column {rules.roles.time_name!r} has no dates, and an episode seems to pass "
                 "midnight. Add the dates, or keep the file's order with time=False (--file-order)."
             )
     return order
@@ -272,7 +273,7 @@ def _step_counter(block: Block, times: Sequence[Readings]) -> np.ndarray | None:
     """Return the numbers that would start over if two episodes had one id."""
     for column in [*by_column(block.keys, "step").values(), *(times if len(times) == 1 else ())]:
         if is_plain(column):
-            return next(iter(column.values()))
+            return first_reading(column)
     return None
 
 
@@ -297,7 +298,7 @@ def _restarts(
     positions, changes = offsets_of(sizes), np.append(np.flatnonzero(np.diff(steps)), len(steps))
     following = changes[changes.searchsorted(at)] + 1
     plain = following < bounds[episodes + 1]
-    if rules.roles.step is None and not STEP.fullmatch(fold(rules.time_name)):
+    if rules.roles.step is None and not STEP.fullmatch(fold(rules.roles.time_name)):
         long = positions[at] - positions[bounds[episodes]] >= PLAIN_RUN
         plain &= long | (sources[at] != sources[at - 1])
     return np.asarray(episodes[plain])
@@ -311,16 +312,15 @@ def _count_clock_restarts(
     findings: Findings,
 ) -> None:
     """Count where a counter goes on while a time without a date falls back."""
-    counters = by_column(block.keys, "counter")
-    if not counters or len(times) > 1:
+    if not counters(block.keys) or len(times) > 1:
         return
-    clock = next(iter(times[0].values()))[order]
+    clock = first_reading(times[0])[order]
     changes = _changes(clock, starts)
     if is_plain(times[0]):
         falls_back = (changes < 0) & (-changes > clock)  # It lost over half, as no date would.
     else:
         falls_back = (changes < 0) & lacks_dates(times[0])
-    for name, counter in counters.items():
-        moves = _changes(counter["numbers"][order], starts)
-        findings.counter_falls[str(name)] += int(np.count_nonzero(moves < 0))
-        findings.clock_restarts[str(name)] += int(np.count_nonzero(falls_back & (moves > 0)))
+    for name, counter in counters(block.keys).items():
+        moves = _changes(counter[order], starts)
+        findings.counter_falls[name] += int(np.count_nonzero(moves < 0))
+        findings.clock_restarts[name] += int(np.count_nonzero(falls_back & (moves > 0)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 
 from actlang.corpus._engine.attempt import Attempt, Findings
 from actlang.corpus._engine.labels import Labels, encode, without_point_zero
-from actlang.corpus._engine.scan import Share, describe_row
+from actlang.corpus._engine.scan import Share
 from actlang.corpus.arrays import Arrow, texts, to_arrow, to_numpy
 from actlang.corpus.schema import cells
 from actlang.corpus.schema.roles import Roles
 from actlang.corpus.schema.sources import Table
 from actlang.errors import InputError, listing
-from actlang.sql import Connect
+from actlang.sql import Connect, cursor_with
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Rows:
     attempt: Attempt
     connect: Connect
     first_row: int
-    findings: Findings = field(default_factory=Findings)
+    findings: Findings
     places: np.ndarray | None = None
     """Each row's number counted from `first_row`, once some have been left out."""
 
@@ -54,11 +54,23 @@ class Rows:
 
     def describe(self, row: int) -> str:
         """Tell a person where a row is."""
-        number = row if self.places is None else self.places[row]
-        return describe_row(self.connect, self.table, self.first_row + int(number))
+        number = self.first_row + int(row if self.places is None else self.places[row]) + 1
+        if self.table.filename is None:
+            return f"data row {number:,}"
+        query = f"SELECT {self.table.filename} FROM {self.table.scan} LIMIT {number}"
+        with cursor_with(self.connect()) as cursor:
+            files = cursor.sql(query).to_arrow_table()[0].to_pylist()
+        return f"data row {files.count(files[-1]):,} of {files[-1]}"
 
     def without_blank(self, blank: np.ndarray, role: str) -> Rows:
-        """Leave out the rows that lack a value for the role if that is allowed, or else refuse."""
+        """Leave out rows that lack a value for the role if that is allowed, or else refuse.
+
+        Rows that have nothing in any role's column may always go. If there are any, only they are
+        left out, and the caller looks for blanks again.
+        """
+        filled = (_filled(self, self.columns[at]) for at in self.roles.with_role())
+        if (empty := ~reduce(np.logical_or, filled)).any():
+            return self.without(empty, "blank_rows")
         if self.attempt.options.skip_blank:
             return self.without(blank, "skipped")
         rows = np.flatnonzero(blank)
@@ -87,12 +99,6 @@ class Rows:
             if at in self.roles.wrapped:
                 columns[at] = pc.list_element(columns[at], 0)
         return replace(self, columns=columns)
-
-    def without_empty(self) -> Rows:
-        """Leave out the rows that have nothing in any column with a role."""
-        filled = [_filled(self, column) for role in self.roles.columns for column in self.of(role)]
-        any_filled = reduce(np.logical_or, filled)
-        return self if any_filled.all() else self.without(~any_filled, "blank_rows")
 
     def labels(self, column: Arrow, role: str, *, keep_empty: bool = False) -> Labels:
         """Encode one of a role's columns, and note whether it spells whole numbers as 7 or 7.0."""
@@ -132,12 +138,12 @@ def find_headers(rows: Rows, runs: tuple[Labels, np.ndarray] | None = None) -> n
 
 
 def _spellings(values: pa.Array) -> list[str]:
+    """Tell how values are spelled: as "text", or all as whole numbers, like "7" or like "7.0"."""
     for some in (values[:1], values):  # The first value alone settles most columns.
         if pc.all(pc.match_substring_regex(some, r"^-?(0|[1-9]\d*)(\.0)?$")).as_py() is False:
             return ["text"]
-    return [
-        "7.0" if ending else "7" for ending in pc.unique(pc.ends_with(values, ".0")).to_pylist()
-    ]
+    with_point = pc.unique(pc.ends_with(values, ".0")).to_pylist()
+    return ["7.0" if has_point else "7" for has_point in with_point]
 
 
 def _filled(rows: Rows, column: Arrow) -> np.ndarray:

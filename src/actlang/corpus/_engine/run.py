@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from actlang.corpus._engine import scan, verdicts
 from actlang.corpus._engine.attempt import Attempt, Early, Findings, Retry
-from actlang.corpus._engine.block import Key, Use
+from actlang.corpus._engine.block import Key
 from actlang.corpus._engine.encode import FIELDS
 from actlang.corpus._engine.first_pass import FirstPass, first_pass
 from actlang.corpus._engine.order import Rules
@@ -38,7 +38,7 @@ from actlang.sql import Connection
 from actlang.workers import Workers
 
 NO_ROLES = Roles([], {}, row_is_episode=True)
-"""Those of plain text."""
+"""The roles of plain text, which has no columns."""
 
 
 def read(
@@ -163,9 +163,8 @@ def _shared_fields(first: FirstPass) -> dict[str, pa.Array | None]:
             continue
         if len(kinds) > 1:
             raise InputError(f"The logs hold {name} of different kinds or widths.")
-        fields[name] = (
-            first.vocabularies[name.removeprefix("next_")] if kinds == {"labels"} else None
-        )
+        has_labels = kinds == {"labels"}
+        fields[name] = first.vocabularies[name.removeprefix("next_")] if has_labels else None
     return fields | {"tied": None} if any(first.keys) else fields
 
 
@@ -173,9 +172,7 @@ def _shared_keys(first: FirstPass, roles: Roles) -> list[Key]:
     """Return the readings that fit each column in all blocks. A time must have one."""
     each = [keys for keys, block in zip(first.keys, first.blocks, strict=True) if block.fragments]
     each = each or list(filter(None, first.keys))
-    columns: dict[tuple[Use, str | int], None] = {
-        (k.use, k.column): None for keys in each[:1] for k in keys
-    }
+    columns = dict.fromkeys((key.use, key.column) for keys in each[:1] for key in keys)
     shared = []
     for use, column in columns:
         own = [
@@ -208,7 +205,7 @@ def _source(rules: Rules, contents: Contents, findings: Findings, totals: Totals
     source: dict[str, Any] = {"columns": names, **+findings.notes}
     source["order"] = "one list an episode" if roles.row_is_episode else "file order"
     if "time" in names:
-        source["order"] = ", then ".join([f"by {rules.time_name}", *rules.tie_breakers])
+        source["order"] = ", then ".join([f"by {roles.time_name}", *rules.tie_breakers])
         source |= {"ties": totals.ties, "moved": findings.notes["moved"]}
     if rules.newest_first:
         source["newest_first"] = True

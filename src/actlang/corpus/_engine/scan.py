@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import duckdb
 import numpy as np
@@ -45,11 +44,11 @@ class Share:
     number: int
     """The source's place among all."""
     roles: Roles | None
-    """None for plain text."""
+    """The roles of a table's columns. Plain text has None."""
     size: int
     """About how many events it has."""
     row_groups: list[int] | None = None
-    """Set if Arrow can read the columns as they are stored."""
+    """The row groups to read, if Arrow can read the columns as they are stored."""
     first_row: int = 0
 
     def ranks(self, rows: np.ndarray) -> np.ndarray:
@@ -61,23 +60,25 @@ def plan(connection: Connection, sources: Sequence[Source], options: Options) ->
     """Settle the roles of each source's columns, once for all tables that have the same ones."""
     shares: list[Share] = []
     known: dict[str, Roles] = {}
+
+    def with_roles(table: Table) -> tuple[Table, Roles, bool]:
+        return table, *find_roles(connection, table, options)
+
     for number, source in enumerate(sources):
         with reading(source.name):
             roles = None
             if isinstance(source, Table):
                 header = repr((source.columns, source.types))
                 if (roles := known.get(header)) is None:
-                    find = partial(_with_roles, connection, options)
-                    source, roles, has_rows = source.attempt(lambda: connection, find)
-                    known |= {header: roles} if has_rows else {}
-            if options.gap is not None and (
-                roles is None or (roles.row_is_episode and "time" not in roles.columns)
-            ):
+                    source, roles, has_rows = source.with_fallback(lambda: connection, with_roles)
+                    if has_rows:
+                        known[header] = roles
+            untimed = roles is None or (roles.row_is_episode and "time" not in roles.columns)
+            if options.gap is not None and untimed:
                 raise no_times()
             whole = Share(source=source, number=number, roles=roles, size=source.size)
-            shares += (
-                _parquet_shares(whole) if isinstance(source, Table) and source.parquet else [whole]
-            )
+            is_parquet = isinstance(source, Table) and source.parquet
+            shares += _parquet_shares(whole) if is_parquet else [whole]
     by_times = {
         len(share.roles.named("time")): share.source.name
         for share in shares
@@ -91,12 +92,6 @@ def plan(connection: Connection, sources: Sequence[Source], options: Options) ->
     return shares
 
 
-def _with_roles(
-    connection: Connection, options: Options, table: Table
-) -> tuple[Table, Roles, bool]:
-    return table, *find_roles(connection, table, options)
-
-
 def _parquet_shares(whole: Share) -> list[Share]:
     """Cut a Parquet file between its row groups, unless its columns need DuckDB."""
     import pyarrow.parquet as pq
@@ -107,11 +102,8 @@ def _parquet_shares(whole: Share) -> list[Share]:
     schema = metadata.schema.to_arrow_schema()
     for at, selection in _selections(table, roles).items():
         name = roles.names[at]
-        if (
-            selection != f"c{at}"
-            or schema.names.count(name) != 1
-            or not _is_plain(schema.field(name).type)
-        ):
+        as_stored = selection == f"c{at}" and schema.names.count(name) == 1
+        if not as_stored or not _is_plain(schema.field(name).type):
             return [replace(whole, size=max(whole.size, metadata.num_rows))]
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     paths = [f"{metadata.schema.column(at).path}." for at in range(metadata.num_columns)]
@@ -131,6 +123,7 @@ def _parquet_shares(whole: Share) -> list[Share]:
 
 
 def _is_plain(kind: pa.DataType) -> bool:
+    """Whether the engine can take a column of this type just as Arrow reads it."""
     types = pa.types
     if types.is_list(kind) or types.is_large_list(kind) or types.is_dictionary(kind):
         return _is_plain(kind.value_type)
@@ -204,20 +197,12 @@ def scan_lines(source: Lines) -> Iterator[tuple[int, pa.Array]]:
                 done += len(lines)
 
 
-def describe_row(connect: Connect, table: Table, row: int) -> str:
-    """Tell a person where a row of the table is."""
-    if table.filename is None:
-        return f"data row {row + 1:,}"
-    query = f"SELECT {table.filename} FROM {table.scan} LIMIT {row + 1}"
-    with cursor_with(connect()) as cursor:
-        files = cursor.sql(query).to_arrow_table()[0].to_pylist()
-    return f"data row {files.count(files[-1]):,} of {files[-1]}"
-
-
 def _by_duckdb(
     connect: Connect, table: Table, roles: Roles, selections: list[str]
 ) -> Iterator[pa.RecordBatch]:
-    rows = 2**10 if roles.row_is_episode else 2**12 if roles.lists else 2**17
+    rows = 2**17
+    if roles.lists:  # Such rows are larger, above all those that hold whole episodes.
+        rows = 2**10 if roles.row_is_episode else 2**12
     named = [f"{selection} AS s{at}" for at, selection in enumerate(selections or ["1"])]
     with cursor_with(connect(), **({} if table.frame is None else {FRAME: table.frame})) as cursor:
         query = cursor.sql(f"SELECT {', '.join(named)} FROM {table.scan}")

@@ -22,7 +22,7 @@ from actlang.corpus._engine.labels import Labels
 from actlang.corpus._engine.order import Rules, join
 from actlang.corpus._engine.spill import Spilled
 from actlang.corpus._engine.store import Part, Tally, keep
-from actlang.corpus.kernels import fingerprints
+from actlang.corpus.kernels import fingerprints, offsets_of
 from actlang.corpus.schema.times import stands_for
 from actlang.workers import Workers
 
@@ -41,17 +41,17 @@ class Scanned:
     events: int
     bytes: int
     fragments: int
-    """More than the block has, if some were used early. 0 if all its episodes are whole."""
+    """How many fragments it had, with any that were used early. 0 if its episodes are whole."""
     hashes: Spilled[np.ndarray] | None
-    """Those of all its fragments, in rising order. A small log's are computed only if needed."""
+    """Its fragments' hashes, in rising order. A small log's are computed only if needed."""
     unsettled: int
     """The events of its unsettled fragments."""
 
     def sorted_hashes(self) -> np.ndarray:
         """Return the hashes of all its fragments, in rising order."""
-        return (
-            np.sort(hashes_of(self.spilled.load())) if self.hashes is None else self.hashes.load()
-        )
+        if self.hashes is None:
+            return np.sort(hashes_of(self.spilled.load()))
+        return self.hashes.load()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,7 @@ class Context:
     fields: Mapping[str, pa.Array | None]
     """The arrays for each event that all blocks have, each with its vocabulary if it has labels."""
     keys: Sequence[Key]
-    """Those that all blocks have."""
+    """The keys that all blocks have."""
     repeated: Spilled[np.ndarray]
     """The hashes, without their sizes, that several fragments have; they rise."""
     buckets: int
@@ -148,16 +148,13 @@ def divide(blocks: list[Scanned], context: Context) -> Shuffled:
                 names = hashes_of(block) >> SIZE_BITS
                 spans = _among(names, repeated)
                 leaves |= spans
-                used_early = scanned.fragments > len(block)
-                if (
-                    used_early
-                    and _among(scanned.sorted_hashes() >> SIZE_BITS, repeated).sum() > spans.sum()
-                ):
-                    raise Retry(replace(context.rules.attempt, early=None))
+                if scanned.fragments > len(block):  # Those that were used early must be whole.
+                    all_spans = _among(scanned.sorted_hashes() >> SIZE_BITS, repeated)
+                    if all_spans.sum() > spans.sum():
+                        raise Retry(replace(context.rules.attempt, early=None))
             if leaves.any():
-                result.leaving.append(
-                    _bucketed(block, np.flatnonzero(leaves), names[leaves], context)
-                )
+                bucketed = _bucketed(block, np.flatnonzero(leaves), names[leaves], context)
+                result.leaving.append(bucketed)
             result.spent += filter(None, [scanned.hashes])
         rows = np.flatnonzero(~leaves)
         lean = (
@@ -168,9 +165,8 @@ def divide(blocks: list[Scanned], context: Context) -> Shuffled:
         if rows.size and rows[-1] - rows[0] == len(rows) - 1 and lean:
             first, stop = int(rows[0]), int(rows[-1]) + 1
             block = block.between(first, stop)
-            result.parts.append(
-                (Part(scanned.spilled, first, stop, int(block.offsets[-1])), Tally.of(block))
-            )
+            part = Part(scanned.spilled, first, stop, int(block.offsets[-1]))
+            result.parts.append((part, Tally.of(block)))
         else:
             result.spent.append(scanned.spilled)
             if rows.size:
@@ -183,9 +179,8 @@ def _among(names: np.ndarray, repeated: np.ndarray) -> np.ndarray:
     found = np.zeros(len(names), bool)
     if repeated.size:
         order = np.argsort(names) if len(repeated) > 2**16 else slice(None)  # To stay in cache.
-        found[order] = (
-            repeated.take(repeated.searchsorted(names[order]), mode="clip") == names[order]
-        )
+        wanted = names[order]
+        found[order] = repeated.take(repeated.searchsorted(wanted), mode="clip") == wanted
     return found
 
 
@@ -204,7 +199,7 @@ def _bucketed(block: Block, rows: np.ndarray, names: np.ndarray, context: Contex
     for name, vocabulary in context.fields.items():
         if isinstance(column := coded[name], Labels) and vocabulary is not None:
             coded[name] = column.codes_in(vocabulary, len(vocabulary))
-    bounds = np.r_[0, np.bincount(buckets, minlength=context.buckets).cumsum()]
+    bounds = offsets_of(np.bincount(buckets, minlength=context.buckets))
     return Bucketed(Spilled(replace(block, events=coded), context.folder), bounds)
 
 

@@ -51,7 +51,7 @@ class Tally:
     """What some whole episodes add to the description of their log."""
 
     actions: pa.Array
-    """Those that occur."""
+    """The text of each action that occurs."""
     survey: Survey
     """It has a frequency for each of the `actions`."""
     firsts: np.ndarray
@@ -101,7 +101,7 @@ class Totals:
         self._lengths: Counter[int] = Counter()
 
     def add(self, tally: Tally) -> None:
-        """Take one more."""
+        """Add one more tally to the totals."""
         self.ties += tally.ties
         self.filled.update(tally.filled)
         self.mixed.update(tally.mixed)
@@ -126,7 +126,7 @@ class Contents:
 
     vocabulary: pa.Array
     labels: tuple[Label, ...]
-    """One for each text in the vocabulary."""
+    """The action label for each text in the vocabulary."""
     state_vocabulary: pa.Array
     state_labels: tuple[Label, ...]
     fields: tuple[str, ...]
@@ -143,9 +143,8 @@ class Contents:
             if fields is None or name in fields:
                 column = block.events.get(name)
                 if isinstance(column, Labels):
-                    column = column.codes_in(
-                        self.vocabulary if name == "actions" else self.state_vocabulary
-                    )
+                    vocabulary = self.vocabulary if name == "actions" else self.state_vocabulary
+                    column = column.codes_in(vocabulary)
                 found[name] = np.zeros(block.offsets[-1], bool) if column is None else column
         if fields is None:
             absent = pa.nulls(len(block), pa.string())
@@ -187,9 +186,8 @@ def labels_of(vocabulary: pa.Array, *, vectors: bool) -> tuple[Label, ...]:
 def _objects(values: pa.Array) -> np.ndarray:
     """Return an attribute as Python's text, with None where it is blank or MIXED."""
     labels = Labels.of(values)
-    return np.array([None if v == MIXED else v for v in labels.values.to_pylist()], object)[
-        labels.codes
-    ]
+    distinct = [None if text == MIXED else text for text in labels.values.to_pylist()]
+    return np.array(distinct, object)[labels.codes]
 
 
 @dataclass(frozen=True)
@@ -206,12 +204,12 @@ class Store:
 
     @property
     def labels(self) -> tuple[Label, ...]:
-        """Those of the actions."""
+        """The labels of the actions."""
         return self.contents.labels
 
     @property
     def state_labels(self) -> tuple[Label, ...]:
-        """Those of the states."""
+        """The labels of the states."""
         return self.contents.state_labels
 
     def survey(self) -> Survey:
@@ -278,7 +276,7 @@ def keep(block: Block, folder: Path | None) -> tuple[Part, Tally]:
 def _edit_parts(
     parts: list[Part], edit: Callable[[Corpus], Corpus], contents: Contents, folder: Path | None
 ) -> tuple[list[tuple[Part, Tally]], Counter[str]]:
-    """This is one task for a worker."""
+    """Edit some parts, and count what is dropped from them. This is one task for a worker."""
     edited, notes, index = [], Counter[str](), LabelIndex(contents.labels)
     for part in parts:
         block = part.load()
@@ -288,9 +286,8 @@ def _edit_parts(
         if not after.events or after.episode_ids is None:
             continue
         events: dict[str, Column] = {name: getattr(after, name) for name in contents.fields}
-        events["actions"] = Labels(
-            after.actions, take(contents.vocabulary, index.rows(after.labels))
-        )
+        vocabulary = take(contents.vocabulary, index.rows(after.labels))
+        events["actions"] = Labels(after.actions, vocabulary)
         for name in events.keys() & {"states", "next_states"} if contents.state_labels else ():
             events[name] = Labels(numbers(events[name]), contents.state_vocabulary).in_use()
         rest = replace(block, events={}).with_start_times().take(after.episode_ids)

@@ -93,8 +93,7 @@ def check_owners(totals: Totals, survey: Survey, attempt: Attempt) -> None:
 
 def check_restarts(findings: Findings, roles: Roles, attempt: Attempt) -> None:
     """Refuse steps that start over within an id, and a clock that does while a counter goes on."""
-    time = " and ".join(roles.named("time"))
-    falls = findings.step_falls
+    time, falls = roles.time_name, findings.step_falls
     if findings.restarted and falls["to the start"] > OVERWHELMING * falls["elsewhere"]:
         step = time if roles.step is None else roles.names[roles.step]
         raise InputError(
@@ -153,10 +152,7 @@ def attributes(totals: Totals, survey: Survey, varying: Container[str]) -> list[
     found = []
     for name, filled in totals.filled.items():
         mixed, compared = totals.mixed[name], min(filled, longer)
-        if (
-            filled
-            and name not in varying
-            and mixed <= min(max(1, STRAY_SHARE * compared), compared / 2)
-        ):
+        tolerated = min(max(1, STRAY_SHARE * compared), compared / 2)
+        if filled and name not in varying and mixed <= tolerated:
             found.append(name)
     return found

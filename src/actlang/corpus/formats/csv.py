@@ -113,7 +113,7 @@ def _may_have_quotes(file: LogFile) -> bool:
 
 
 def _ends_in_a_short_line(path: Path) -> bool:
-    """DuckDB's parallel reader drops, without a word, a last line that is too long."""
+    """Whether DuckDB may read in parallel, which silently drops a last line that is too long."""
     with path.open("rb") as data:
         start = data.seek(max(path.stat().st_size - USUAL_LINE_BYTES, 0))
         return start == 0 or len(data.read().strip().splitlines()) > 1

@@ -92,7 +92,7 @@ def _text(cell: object) -> str:
 
 
 def _check_size(path: Path) -> None:
-    """Calamine fills the whole rectangle around a sheet's cells, however few they are."""
+    """Refuse a huge sheet. Calamine fills the whole rectangle around its cells, however few."""
     with zipfile.ZipFile(path) as archive:
         check_growth(path, sum(member.file_size for member in archive.infolist()))
         for name in filter(re.compile(r".*sheets/[^/]*\.xml").fullmatch, archive.namelist()):

@@ -30,7 +30,7 @@ class Header:
     has_action: bool
     has_episode: bool
     first_line: int
-    """Counting from 1."""
+    """The number of the line on which the row starts, counted from 1."""
     lines: list[str]
     """The lines of the file, up to the end of the header."""
 

@@ -9,7 +9,6 @@ import stat
 import sys
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -38,9 +37,8 @@ COPY_ENDINGS = re.compile(rf"(?i)[^/]*\.zip/|({paths.COPY_ENDING})+$")
 COPY_MARK = re.compile(r"(?i)( ?\(\d+\)|[ _-]+copy)(?=\.[^/]*$)")
 
 
-def list_files(sources: Iterable[FileSource], opening: Opening) -> list[LogFile]:
+def list_files(sources: list[FileSource], opening: Opening) -> list[LogFile]:
     """Return the files to read, each once and in order, with archives unpacked."""
-    sources = list(sources)
     files: list[LogFile] = []
     seen: Seen = {}
     for source in sources:
@@ -49,7 +47,7 @@ def list_files(sources: Iterable[FileSource], opening: Opening) -> list[LogFile]
         elif not isinstance(source, str | os.PathLike):
             files += _stream(source, str(getattr(source, "name", "stream")), opening)
         elif (found := paths.expand(source)) != [as_path(source)]:
-            files += _among(((str(path), path) for path in found), seen, opening)
+            files += _among([(str(path), path) for path in found], seen, opening)
         elif len(sources) > 1 and DOCUMENT.fullmatch(found[0].name):
             opening.left_out[str(found[0])] = "a document"  # A shell's * brings it along.
         else:
@@ -68,9 +66,8 @@ def _stream(stream: IO[bytes] | IO[str], name: str, opening: Opening) -> list[Lo
     return _file(name, copy, {}, opening, usual_ending=".txt")
 
 
-def _among(found: Iterable[tuple[str, Path]], seen: Seen, opening: Opening) -> list[LogFile]:
-    """Return the logs among the files of a folder, pattern or archive."""
-    found = list(found)
+def _among(found: list[tuple[str, Path]], seen: Seen, opening: Opening) -> list[LogFile]:
+    """Return the logs among the files of a folder, pattern or archive, given with their names."""
     # The metadata of a Minari data set stands for all the files in its folder.
     data_sets = [name for name, path in found if is_minari(path)]
     folders = tuple(name.removesuffix("metadata.json") for name in data_sets)
@@ -165,10 +162,10 @@ def check_growth(packed: Path, unpacked_bytes: int) -> None:
 
 
 def _members(name: str, path: Path, opening: Opening) -> list[LogFile]:
-    folder = opening.scratch_path()
+    """Unpack a zip archive, and return the logs in it."""
     if any(parent.name.endswith(".unzipped") for parent in path.parents):
         raise NotALog("It is an archive inside an archive. Unpack it.")
-    folder = folder.with_suffix(".unzipped")
+    folder = opening.scratch_path().with_suffix(".unzipped")
     with zipfile.ZipFile(path) as archive:
         check_growth(path, sum(member.file_size for member in archive.infolist()))
         if len(set(archive.namelist())) < len(archive.namelist()):

@@ -21,7 +21,7 @@ class LogFile:
     path: Path
     """Where its bytes are. It is absolute, since a Dask worker has its own working folder."""
     size: int
-    """In bytes, on the disk."""
+    """The number of bytes that it takes on the disk."""
     format: str
     """One of the values of `paths.FORMATS`, or "minari"."""
     is_gzip: bool = False
@@ -31,7 +31,7 @@ class LogFile:
     is_guess: bool = False
     """Whether its format was guessed from text under an unknown ending."""
     first_line: bytes = b""
-    """With its line end. It is empty if the first few thousand bytes have none."""
+    """The first line with its line end, or nothing if the first few thousand bytes have none."""
 
 
 @dataclass

@@ -31,14 +31,13 @@ FORMATS = {
 COPY_ENDING = r"\.(?:gz|zst|zstd|bz2|xz|bak|old|orig)|~"
 """What compressing a file, or backing it up, adds to its name."""
 ENDING = re.compile(rf"\.([a-z][a-z0-9]*?)(?:{COPY_ENDING}|[-._][\d_-]+)*$")
-COMPRESSIONS = {
-    "gzip": rb"\x1f\x8b\x08",
-    "zstd": rb"\x28\xb5\x2f\xfd",
-    "bz2": rb"BZh[1-9](?:1AY&SY|\x17rE8P)",
-    "xz": rb"\xfd7zXZ\x00",
-}
+COMPRESSED = re.compile(
+    rb"(?P<gzip>\x1f\x8b\x08)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd)"
+    rb"|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P))"
+    rb"|(?P<xz>\xfd7zXZ\x00)"
+)
 """The first bytes of each kind of compressed file."""
-COMPRESSED = re.compile(b"|".join(b"(?P<%s>%s)" % (k.encode(), v) for k, v in COMPRESSIONS.items()))
 DIGITS = re.compile(r"(\d+)")
 MAGIC_BYTES = 10
 STANDARD_INPUT = "-"

@@ -25,6 +25,15 @@ LIBRARIES = ("pandas", "polars", "pyarrow", "minari")
 REASONS_SHOWN = 5
 
 
+def is_source(item: object) -> bool:
+    """Whether an item is something to open, rather than an episode."""
+    return _is_file(item) or library_of(item) is not None
+
+
+def _is_file(item: object) -> bool:
+    return isinstance(item, str | os.PathLike | io.IOBase)
+
+
 def library_of(item: object) -> str | None:
     """Return the library whose table or data set an object is, without importing any."""
     library = type(item).__module__.partition(".")[0]
@@ -37,19 +46,18 @@ def open_sources(items: Sequence[Any], opening: Opening) -> tuple[list[str], lis
     options = opening.options
     if options.format is not None:
         check_choice("format", str(options.format).lower(), FORMATS)
-    is_file = (str, os.PathLike, io.IOBase)
-    files = list_files([item for item in items if isinstance(item, is_file)], opening)  # type: ignore[misc]
+    files = list_files([item for item in items if _is_file(item)], opening)
     opened: list[Source | Corpus] = []
-    with progress_bar(
-        "Opening", len(files), show=all(f.format != "sc2replay" for f in files)
-    ) as advance:
+    has_replays = any(file.format == "sc2replay" for file in files)  # They show their own bar.
+    with progress_bar("Opening", len(files), show=not has_replays) as advance:
         for batch in batches(files):
             opened += _open_batch(batch, opening)
             advance(len(batch))
     names = [file.name for file in files if file.name not in opening.left_out]
 
-    for frame in (item for item in items if not isinstance(item, is_file)):
-        names.append(name := f"{library_of(frame)} table")
+    for frame in (item for item in items if not _is_file(item)):
+        name = f"{library_of(frame)} table"
+        names.append(name)
         with reading(name):
             if library_of(frame) == "minari":
                 from actlang.corpus.formats.minari import read_minari

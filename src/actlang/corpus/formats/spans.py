@@ -49,14 +49,11 @@ def _spans(values: list[Json]) -> Iterator[dict[str, Json]]:
     for value in values:
         if isinstance(value, list):
             yield from _spans(value)
-        elif (
-            isinstance(value, dict)
-            and _field(value, "traceId", "trace_id")
-            and "attributes" in value
-        ):
-            yield value
         elif isinstance(value, dict):
-            yield from _spans([value[key] for key in CONTAINERS if key in value])
+            if _field(value, "traceId", "trace_id") and "attributes" in value:
+                yield value
+            else:
+                yield from _spans([value[key] for key in CONTAINERS if key in value])
 
 
 def _field(span: dict[str, Json], *keys: str) -> str:

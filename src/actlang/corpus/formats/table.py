@@ -50,6 +50,7 @@ def nested_table(name: str, source: str, stored: Sequence[Column], options: Opti
 
 
 def _flattened(stored: Sequence[Column]) -> list[Column]:
+    """Replace each column of records with a column for each of its fields, at any depth."""
     pending, found = list(stored), []
     for column in pending:
         if column.type.id == "struct":
@@ -98,9 +99,8 @@ def _rank(role: str, names: Sequence[str], options: Options) -> float:
     """Return how well the best of these columns fits a role: lower is better."""
     if options.named(role):
         return 0 if has_role(role, names, options) else math.inf
-    return min(
-        (columns.RANKS[role].get(columns.fold(n), math.inf) for n in names), default=math.inf
-    )
+    ranks = [columns.RANKS[role].get(columns.fold(name), math.inf) for name in names]
+    return min(ranks, default=math.inf)
 
 
 def _names(found: Sequence[Column]) -> list[str]:
@@ -108,6 +108,7 @@ def _names(found: Sequence[Column]) -> list[str]:
 
 
 def _fields(records: Column) -> list[Column]:
+    """Turn a column with lists of records into a column of lists for each field."""
     return [
         Column(name, f"list_transform({records.value}, lambda r: {value})", duckdb.list_type(kind))
         for name, value, kind in _flattened([Column(records.name, "r", records.type.child)])
@@ -136,21 +137,19 @@ def _episodes_are_listed(plain: list[Column], events: list[Column], options: Opt
 def _unnested(plain: list[Column], events: list[Column], options: Options) -> list[Column]:
     """Give each event a row, with its fields under their short names."""
     found = []
+    by_short_name = _rank("action", list(map(_short, events)), options)
     for field in events:
         # `events.type` is a usual name for actions, and `type` is none.
-        by_list = _rank("action", [field.name], options)
-        needs_list = _short(field) != "id" and by_list < _rank(
-            "action", list(map(_short, events)), options
-        )
+        by_full_name = _rank("action", [field.name], options)
+        needs_list = _short(field) != "id" and by_full_name < by_short_name
         name = field.name if needs_list or field.name in options.any_named() else _short(field)
         found.append(Column(name, f"unnest({field.value})", field.type.child))
     # What the record says of all its events, such as when they were sent, gives way to theirs.
     roles = [role for role in columns.ROLES if columns.usual(role, _names(found))]
     for column in plain:
         is_rival = any(columns.usual(role, [column.name]) for role in roles)
-        gives_way = column.name in _names(found) or (
-            is_rival and column.name not in options.any_named()
-        )
+        is_named = column.name in options.any_named()
+        gives_way = column.name in _names(found) or (is_rival and not is_named)
         found.append(column._replace(name=f"record.{column.name}") if gives_way else column)
     return found
 

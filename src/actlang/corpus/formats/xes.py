@@ -12,9 +12,9 @@ from actlang.corpus.corpus import Corpus
 from actlang.corpus.formats.opening import LogFile, Opening
 from actlang.corpus.formats.paths import open_bytes
 from actlang.corpus.formats.table import path_literal
+from actlang.corpus.large import read_tables
 from actlang.corpus.schema.columns import ROLES
 from actlang.corpus.schema.sources import Table
-from actlang.corpus.tables import read_tables
 from actlang.errors import InputError
 from actlang.limits import MAX_COLUMNS, MAX_GROWTH, MAX_LINE_BYTES, MAX_NESTING, SMALL_TABLE_BYTES
 

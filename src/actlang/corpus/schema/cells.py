@@ -22,11 +22,11 @@ Items: TypeAlias = "list[str | Items | None]"
 SPACES = " \u00a0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 """What is trimmed from a cell. A byte order mark is there when files were joined end to end."""
 GROUP_SPACES = " '\u00a0\u202f"
-"""What else separates thousands."""
+"""What may separate thousands, besides a point or a comma."""
 TRUE = ("true", "t", "yes", "y", "1", "1.0")
 FALSE = ("false", "f", "no", "n", "0", "0.0")
 BRACKETS = ("[]", "()", "{}")
-"""Those of a list, of a tuple, and of an array as PostgreSQL writes it."""
+"""The brackets of a list, of a tuple, and of an array as PostgreSQL writes it."""
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 PLAIN_LISTS = [
     (quote, item, between)
@@ -109,10 +109,8 @@ def split_cells(column: Arrow, separator: str) -> pa.Array:
     empty = np.flatnonzero(to_numpy(is_empty(items)))  # As after a separator that ends the cell.
     offsets = to_numpy(lists.offsets).astype(np.int64)
     if empty.size:
-        items, offsets = (
-            blanked(items, is_empty(items)).drop_null(),
-            offsets - empty.searchsorted(offsets),
-        )
+        items = blanked(items, is_empty(items)).drop_null()
+        offsets -= empty.searchsorted(offsets)
     return pa.LargeListArray.from_arrays(to_arrow(offsets), items, mask=text.is_null())
 
 

@@ -65,8 +65,9 @@ def _by_name(table: Table, options: Options) -> Roles:
 
 
 def _sample(connection: Connection, table: Table, roles: Roles) -> Sample:
+    """Read the first rows of the columns that have a role, or may turn out to have a use."""
     spare = [at for at in roles.spare() if not table.is_list(at)]
-    with_role = {at for found in roles.columns.values() for at in found} - {len(table.columns)}
+    with_role = roles.with_role() - {len(table.columns)}
     with_role |= {at for at in roles.spare() if columns.TIME_LIST.fullmatch(fold(roles.names[at]))}
     wanted = with_role | {*spare[:MAX_ATTRIBUTES]}
     wanted |= {at for at in spare if columns.COUNTER.fullmatch(fold(roles.names[at]))}
@@ -78,9 +79,8 @@ def _sample(connection: Connection, table: Table, roles: Roles) -> Sample:
         return f"left({value}::VARCHAR, {SAMPLE_CHARACTERS})"
 
     selections = ", ".join(map(text, wanted)) or "1"
-    rows = connection.execute(
-        f"SELECT {selections} FROM {table.scan} LIMIT {SAMPLE_ROWS}"
-    ).fetchall()
+    query = f"SELECT {selections} FROM {table.scan} LIMIT {SAMPLE_ROWS}"
+    rows = connection.execute(query).fetchall()
     for place, at in enumerate(wanted):
         if at == roles.columns["action"][0]:  # Pass over any repeated header.
             rows = [row for row in rows if row[place] != table.columns[at]]
@@ -104,7 +104,7 @@ def _drop_false_friends(roles: Roles, sample: Sample, options: Options) -> None:
             del found["reward"]
     only_flags_end = "episode" not in found and ("state" in found or not roles.spare())
     of_an_agent = "reward" in found or "next_state" in found or only_flags_end
-    for role in filter(guessed.__contains__, FLAGS):
+    for role in [role for role in FLAGS if role in guessed]:
         values = {cell.lower() for cell in filled_cells(sample, found[role][0])}
         is_plain = of_an_agent or ("state" in found and fold(roles.named(role)[0]) == role)
         if not is_plain or not values <= {*cells.TRUE, *cells.FALSE}:
@@ -164,6 +164,7 @@ def _find_order(connection: Connection, roles: Roles, sample: Sample, options: O
 
 
 def _suspects(connection: Connection, roles: Roles, sample: Sample) -> list[int]:
+    """Return the spare columns that look like times, by their names or by their values."""
     names = {at: fold(roles.names[at]) for at in roles.spare()}
     tried = [at for at, name in names.items() if not columns.DURATION_WORDS.search(name)]
     values = []

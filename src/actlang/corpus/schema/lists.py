@@ -127,4 +127,4 @@ def fit_to_lists(roles: Roles, options: Options) -> None:
                     f"{roles.names[found[0]]!r} does not: leave out {role}=."
                 )
             del roles.columns[role]
-    roles.lists &= {at for found in roles.columns.values() for at in found}
+    roles.lists &= roles.with_role()

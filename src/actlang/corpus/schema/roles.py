@@ -16,13 +16,13 @@ class Roles:
     """Which columns of a table are used, and for what. Columns are given by their positions."""
 
     names: list[str]
-    """Those of the table's columns, and then FILENAME for the name of each row's file."""
+    """The names of the table's columns, and then FILENAME for the name of each row's file."""
     columns: dict[str, list[int]]
-    """For each role that is in use."""
+    """The columns of each role that is in use."""
     lists: set[int] = field(default_factory=set)
     """The columns in use whose cells are lists, or text that spells lists."""
     wrapped: set[int] = field(default_factory=set)
-    """Those of them that hold one value for each event, in a list of its own, as in [0.5]."""
+    """The `lists` that hold one value for each event, in a list of its own, as in [0.5]."""
     row_is_episode: bool = False
     """Whether a row holds a whole episode, and not one event."""
     owner: int | None = None
@@ -38,15 +38,24 @@ class Roles:
     attributes: list[int] = field(default_factory=list)
     """Columns that may describe whole episodes."""
     varying: list[str] = field(default_factory=list)
-    """The names of the columns that plainly do not."""
+    """The names of the columns that plainly vary within episodes, and so are no attributes."""
+
+    @property
+    def time_name(self) -> str:
+        """What to call the time in a message."""
+        return " and ".join(self.named("time"))
 
     def named(self, role: str) -> list[str]:
         """Return the names of a role's columns."""
         return [self.names[at] for at in self.columns.get(role, ())]
 
+    def with_role(self) -> set[int]:
+        """Return the columns that have a role."""
+        return {at for found in self.columns.values() for at in found}
+
     def spare(self) -> list[int]:
         """Return the table's named columns that have no role."""
-        taken = {at for found in self.columns.values() for at in found}
+        taken = self.with_role()
         return [at for at, name in enumerate(self.names[:-1]) if name and at not in taken]
 
     def ordering(self) -> list[int]:
@@ -56,9 +65,8 @@ class Roles:
     def in_use(self) -> list[int]:
         """Return every column that has to be read."""
         owner = [] if self.owner is None else [self.owner]
-        with_role = [at for found in self.columns.values() for at in found]
         nameless = [] if "episode" in self.columns else [len(self.names) - 1]
-        return sorted({*with_role, *self.ordering(), *owner, *self.attributes, *nameless})
+        return sorted({*self.with_role(), *self.ordering(), *owner, *self.attributes, *nameless})
 
 
 def filled_cells(sample: Sample, at: int) -> list[str]:

@@ -66,7 +66,7 @@ class Table:
         """Whether each cell of the column is text."""
         return self.types[column].startswith(("VARCHAR", "ENUM"))
 
-    def attempt(self, connect: Connect, use: Callable[[Table], Result]) -> Result:
+    def with_fallback(self, connect: Connect, use: Callable[[Table], Result]) -> Result:
         """Call `use` on this table and, if DuckDB refuses its rows, again on the fallback."""
         try:
             return use(self)
@@ -74,7 +74,7 @@ class Table:
             if self.fallback is None:
                 raise
         slower = self.fallback(connect())
-        return replace(slower, path=self.path, size=self.size).attempt(connect, use)
+        return replace(slower, path=self.path, size=self.size).with_fallback(connect, use)
 
 
 @dataclass(frozen=True)

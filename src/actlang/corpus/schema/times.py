@@ -113,9 +113,8 @@ def _in_zones(
             "for several. Write zones as offsets, such as +05:30."
         )
     hours = np.array([*(ZONE_HOURS.get(zone, 0) for zone in named), 0])
-    shifts = (hours * HOUR).astype(np.int64)[
-        to_numpy(pc.index_in(zones, texts(named)).fill_null(-1))
-    ]
+    places = to_numpy(pc.index_in(zones, texts(named)).fill_null(-1))
+    shifts = (hours * HOUR).astype(np.int64)[places]
     local = pc.if_else(zones.is_null(), column, pc.replace_substring_regex(column, ZONE, r"\1\3"))
     if time_format is not None:
         time_format = re.sub(r"\s*%Z", "", time_format)
@@ -126,6 +125,7 @@ def _in_zones(
 
 
 def _parsed(connect: Connect, column: Arrow, name: str, time_format: str | None) -> Readings:
+    """Have DuckDB read a column, by the first family of readings in which one fits every value."""
     table = pa.table({"t": column})
     with cursor_with(connect(), given=table, first_rows=table[:SAMPLE_ROWS]) as cursor:
         failing = "NULL"
@@ -166,6 +166,11 @@ def shared_readings(parts: Sequence[Collection[str]]) -> list[str]:
 def stands_for(label: str, labels: Collection[str]) -> str | None:
     """Return the one of a part's readings that gives its values under the reading `label`."""
     return next((own for own in labels if label == own or label in RIVALS.get(own, ())), None)
+
+
+def first_reading(column: Readings) -> np.ndarray:
+    """Return a column's values under the first of its readings."""
+    return next(iter(column.values()))
 
 
 def is_plain(column: Readings) -> bool:
