@@ -13,11 +13,11 @@ from actlang.corpus.edit import collapse_repeats, concatenate, drop_actions
 from actlang.corpus.formats.opening import Opening, refuse_columns
 from actlang.corpus.formats.readers import check_file_options, is_source, open_sources
 from actlang.corpus.large import edited, read_tables
-from actlang.corpus.schema.columns import Names, Options
+from actlang.corpus.schema.columns import Columns, Options
 from actlang.corpus.schema.gaps import Gap, no_times
 from actlang.corpus.schema.sources import Source
 from actlang.errors import InputError
-from actlang.names import Names as Titles
+from actlang.names import Names
 from actlang.sql import Connect, connect_later
 from actlang.workers import Scheduler, Workers, workers_of
 
@@ -25,14 +25,14 @@ from actlang.workers import Scheduler, Workers, workers_of
 def read(
     source: Any,
     *,
-    episode: Names = None,
-    action: Names = None,
-    time: Names = None,
-    state: Names = None,
-    next_state: Names = None,
-    reward: Names = None,
-    terminated: Names = None,
-    truncated: Names = None,
+    episode: Columns = None,
+    action: Columns = None,
+    time: Columns = None,
+    state: Columns = None,
+    next_state: Columns = None,
+    reward: Columns = None,
+    terminated: Columns = None,
+    truncated: Columns = None,
     time_format: str | None = None,
     split: str | None = None,
     skip_blank: bool = False,
@@ -43,7 +43,7 @@ def read(
     gap: Gap | None = None,
     drop: str | Iterable[Any] = (),
     collapse: bool = False,
-    names: Titles | None = None,
+    names: Names | None = None,
     trust_replays: bool = False,
     threads: int | None = None,
     scheduler: Scheduler = None,

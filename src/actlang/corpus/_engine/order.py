@@ -20,7 +20,7 @@ from actlang.corpus._engine.group import compare, counters, first_readings, one_
 from actlang.corpus._engine.labels import Labels
 from actlang.corpus.arrays import blanked, joined, take, to_arrow
 from actlang.corpus.kernels import group, offsets_of, ranges
-from actlang.corpus.schema.columns import STEP, fold
+from actlang.corpus.schema.columns import STEP, bare
 from actlang.corpus.schema.gaps import RESTART, Gap, parse_gap
 from actlang.corpus.schema.roles import Roles
 from actlang.corpus.schema.times import (
@@ -178,7 +178,7 @@ def _by_time(
 ) -> np.ndarray:
     """Sort the `given` order by time, under every reading. Refuse if the readings disagree."""
     tie_breakers = [counters(block.keys)[name] for name in rules.tie_breakers]
-    orders = []
+    orders, time_name = [], rules.roles.time_name
     for keys in itertools.product(*(column.values() for column in times)):
         order = _sorted(given, keys, episode_of, starts)
         if tie_breakers:
@@ -191,7 +191,7 @@ def _by_time(
         if not np.array_equal(orders[0], order):
             rivals = next(" or ".join(column) for column in times if len(column) > 1)
             raise InputError(
-                f"The time column {rules.roles.time_name!r} can be read {rivals}, and the order of "
+                f"The time column {time_name!r} can be read {rivals}, and the order of "
                 "events depends on which. Give its spelling with time_format= (--time-format "
                 "'%d/%m/%Y %H:%M'), or rewrite it as 2021-04-03 09:00 or as plain numbers."
             )
@@ -200,7 +200,7 @@ def _by_time(
         jumps = np.maximum(_changes(clock[order], starts), -_changes(clock[given], starts))
         if jumps.max() > DAY // 2:
             raise InputError(
-                f"The time column {rules.roles.time_name!r} has no dates, and an episode seems to pass "
+                f"The time column {time_name!r} has no dates, and an episode seems to pass "
                 "midnight. Add the dates, or keep the file's order with time=False (--file-order)."
             )
     return order
@@ -298,7 +298,7 @@ def _restarts(
     positions, changes = offsets_of(sizes), np.append(np.flatnonzero(np.diff(steps)), len(steps))
     following = changes[changes.searchsorted(at)] + 1
     plain = following < bounds[episodes + 1]
-    if rules.roles.step is None and not STEP.fullmatch(fold(rules.roles.time_name)):
+    if rules.roles.step is None and not STEP.fullmatch(bare(rules.roles.time_name)):
         long = positions[at] - positions[bounds[episodes]] >= PLAIN_RUN
         plain &= long | (sources[at] != sources[at - 1])
     return np.asarray(episodes[plain])

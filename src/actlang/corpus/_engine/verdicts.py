@@ -13,7 +13,7 @@ from actlang.corpus._engine.attempt import Attempt, Findings, Retry
 from actlang.corpus._engine.store import Totals
 from actlang.corpus.arrays import texts
 from actlang.corpus.schema.cells import ambiguous_commas
-from actlang.corpus.schema.columns import EVENT_COUNTER, PERIOD, fold
+from actlang.corpus.schema.columns import EVENT_COUNTER, PERIOD, bare
 from actlang.corpus.schema.roles import Roles
 from actlang.corpus.survey import Survey
 from actlang.errors import InputError, listing
@@ -52,7 +52,7 @@ def tie_breakers(findings: Findings, counters: Iterable[str]) -> list[str]:
         for name in counters
         if findings.counter_falls[name]
         and (
-            EVENT_COUNTER.fullmatch(fold(name))
+            EVENT_COUNTER.fullmatch(bare(name))
             or findings.counter_agrees[name] >= OVERWHELMING * findings.counter_disagrees[name]
         )
     ]
@@ -107,9 +107,9 @@ def check_restarts(findings: Findings, roles: Roles, attempt: Attempt) -> None:
         return
     rarely_falls = 2 * findings.falls.total() <= findings.rises.total()
     for name in +findings.clock_restarts:
-        is_period = PERIOD.fullmatch(fold(name))
+        is_period = PERIOD.fullmatch(bare(name))
         # Unsorted rows may be numbered too. Their time falls about as often as it rises.
-        plain = is_period or rarely_falls or fold(name).startswith(("event", "seq", "step"))
+        plain = is_period or rarely_falls or bare(name).startswith(("event", "seq", "step"))
         if plain and not findings.counter_falls[name]:
             order = [name, time] if is_period else name
             raise InputError(
@@ -124,7 +124,7 @@ def check_actions(vocabulary: pa.Array, survey: Survey, roles: Roles) -> None:
     names, events = roles.named("action"), survey.frequencies.sum()
     if roles.row_is_episode or roles.lists.issuperset(roles.columns["action"]):
         return
-    plural = fold(names[0]).endswith(("s", "sequence", "path"))
+    plural = bare(names[0]).endswith(("s", "sequence", "path"))
     one_row_each, all_distinct = max(survey.lengths) == 1, len(vocabulary) == events
     if one_row_each or (plural and all_distinct and "episode" not in roles.columns):
         # Labels often have spaces, so those count only if the name or the variety agree.

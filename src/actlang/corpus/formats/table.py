@@ -99,7 +99,7 @@ def _rank(role: str, names: Sequence[str], options: Options) -> float:
     """Return how well the best of these columns fits a role: lower is better."""
     if options.named(role):
         return 0 if has_role(role, names, options) else math.inf
-    ranks = [columns.RANKS[role].get(columns.fold(name), math.inf) for name in names]
+    ranks = [columns.RANKS[role].get(columns.bare(name), math.inf) for name in names]
     return min(ranks, default=math.inf)
 
 
@@ -131,7 +131,7 @@ def _episodes_are_listed(plain: list[Column], events: list[Column], options: Opt
         return False
     # The moves of a game may each name a player, but a record with an id is still one game.
     is_person = inner >= columns.RANKS["episode"]["user"]
-    return not (is_person and any(columns.fold(name).endswith("id") for name in _names(plain)))
+    return not (is_person and any(columns.bare(name).endswith("id") for name in _names(plain)))
 
 
 def _unnested(plain: list[Column], events: list[Column], options: Options) -> list[Column]:

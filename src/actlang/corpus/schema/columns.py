@@ -12,9 +12,10 @@ from typing import Literal, TypeAlias
 from actlang.corpus.schema.gaps import RESTART, Gap, parse_gap
 from actlang.errors import InputError, listing, suggestion
 from actlang.labels import several
-from actlang.names import Names as Titles
+from actlang.names import Names
 
-Names: TypeAlias = "str | Sequence[str] | Literal[False] | None"
+Columns: TypeAlias = "str | Sequence[str] | Literal[False] | None"
+"""The column or columns for a role. None finds one by a usual name, and False uses none."""
 FILENAME = "filename"
 
 # Each string is a tier of equally likely names. The first tier with a match decides.
@@ -118,14 +119,14 @@ DURATION_WORDS = re.compile("spent|dwell|duration|respon|laten|wait|load|think|t
 class Options:
     """What the caller of `read` asked for. None means find it, False means use none."""
 
-    episode: Names = None
-    action: Names = None
-    time: Names = None
-    state: Names = None
-    next_state: Names = None
-    reward: Names = None
-    terminated: Names = None
-    truncated: Names = None
+    episode: Columns = None
+    action: Columns = None
+    time: Columns = None
+    state: Columns = None
+    next_state: Columns = None
+    reward: Columns = None
+    terminated: Columns = None
+    truncated: Columns = None
     time_format: str | None = None
     skip_blank: bool = False
     encoding: str = "utf-8"
@@ -137,7 +138,7 @@ class Options:
     format: str | None = None
     sheet: str | Sequence[str] | None = None
     quotes: bool | None = None
-    names: Titles | None = None
+    names: Names | None = None
 
     def __post_init__(self) -> None:
         if self.gap not in (None, RESTART):
@@ -168,14 +169,14 @@ ROLES = tuple(field.name for field in fields(Options) if field.name in USUAL)
 
 
 @lru_cache(maxsize=4096)
-def fold(name: str) -> str:
+def bare(name: str) -> str:
     """Return a column's name without case, spaces, punctuation or a unit in brackets."""
     return re.sub(r"\s[(\[].*[)\]]\s*$|[\W_]", "", name.casefold())
 
 
 def usual(role: str, names: Sequence[str]) -> list[int]:
     """Return the position of the likeliest column for a role, or several if they are alike."""
-    ranks = [RANKS[role].get(fold(name)) for name in names]
+    ranks = [RANKS[role].get(bare(name)) for name in names]
     best = min((rank for rank in ranks if rank is not None), default=-1)
     return [at for at, rank in enumerate(ranks) if rank == best]
 
@@ -183,7 +184,7 @@ def usual(role: str, names: Sequence[str]) -> list[int]:
 def matching(name: str, names: Sequence[str]) -> list[int]:
     """Return the positions of the columns called `name`, in this spelling if there are any."""
     exact = [at for at, other in enumerate(names) if other == name]
-    return exact or [at for at, other in enumerate(names) if fold(other) == fold(name) != ""]
+    return exact or [at for at, other in enumerate(names) if bare(other) == bare(name) != ""]
 
 
 def find(role: str, names: Sequence[str], options: Options, taken: Sequence[int] = ()) -> list[int]:

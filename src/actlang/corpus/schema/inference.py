@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from actlang.corpus.schema import cells, columns, times
-from actlang.corpus.schema.columns import FILENAME, Options, fold
+from actlang.corpus.schema.columns import FILENAME, Options, bare
 from actlang.corpus.schema.gaps import RESTART
 from actlang.corpus.schema.lists import find_lists, fit_to_lists
 from actlang.corpus.schema.roles import FLAGS, Roles, Sample, filled_cells, sampled_ids
@@ -68,9 +68,9 @@ def _sample(connection: Connection, table: Table, roles: Roles) -> Sample:
     """Read the first rows of the columns that have a role, or may turn out to have a use."""
     spare = [at for at in roles.spare() if not table.is_list(at)]
     with_role = roles.with_role() - {len(table.columns)}
-    with_role |= {at for at in roles.spare() if columns.TIME_LIST.fullmatch(fold(roles.names[at]))}
+    with_role |= {at for at in roles.spare() if columns.TIME_LIST.fullmatch(bare(roles.names[at]))}
     wanted = with_role | {*spare[:MAX_ATTRIBUTES]}
-    wanted |= {at for at in spare if columns.COUNTER.fullmatch(fold(roles.names[at]))}
+    wanted |= {at for at in spare if columns.COUNTER.fullmatch(bare(roles.names[at]))}
 
     def text(at: int) -> str:
         value = f"len(c{at})" if table.is_list(at) else f"c{at}"
@@ -106,7 +106,7 @@ def _drop_false_friends(roles: Roles, sample: Sample, options: Options) -> None:
     of_an_agent = "reward" in found or "next_state" in found or only_flags_end
     for role in [role for role in FLAGS if role in guessed]:
         values = {cell.lower() for cell in filled_cells(sample, found[role][0])}
-        is_plain = of_an_agent or ("state" in found and fold(roles.named(role)[0]) == role)
+        is_plain = of_an_agent or ("state" in found and bare(roles.named(role)[0]) == role)
         if not is_plain or not values <= {*cells.TRUE, *cells.FALSE}:
             del found[role]
 
@@ -115,13 +115,13 @@ def _find_episodes(roles: Roles, table: Table, options: Options) -> None:
     """Complete an episode column that was found by its name, or do without one."""
     if options.episode is not None:
         return
-    spare = {fold(roles.names[at]): at for at in reversed(roles.spare())}
+    spare = {bare(roles.names[at]): at for at in reversed(roles.spare())}
     if "episode" not in roles.columns:
         ends_are_known = options.gap == RESTART or any(role in roles.columns for role in FLAGS)
         if spare and not ends_are_known:
             raise columns.missing("episode", table.columns, has_header=not table.has_null)
         return
-    name = fold(roles.named("episode")[0])
+    name = bare(roles.named("episode")[0])
     if name.startswith(("game", "match", "replay")):  # Each player has a sequence of their own.
         roles.columns["episode"] += [spare[n] for n in ("player", "playerid") if n in spare][:1]
     roles.has_markers = name.startswith(columns.SESSIONS + columns.PEOPLE)
@@ -154,18 +154,18 @@ def _find_order(connection: Connection, roles: Roles, sample: Sample, options: O
     if "time" not in found:
         return
     for at in roles.spare():
-        if columns.COUNTER.fullmatch(fold(roles.names[at])) and at not in roles.suspects:
+        if columns.COUNTER.fullmatch(bare(roles.names[at])) and at not in roles.suspects:
             filled = filled_cells(sample, at)
             if filled and all(re.fullmatch(r"-?\d{1,18}(\.0)?", cell) for cell in filled):
                 roles.counters.append(at)
-    if fold("".join(roles.named("episode")[-1:])).startswith(columns.TRIALS):
-        steps = [at for at in roles.counters if columns.STEP.fullmatch(fold(roles.names[at]))]
+    if bare("".join(roles.named("episode")[-1:])).startswith(columns.TRIALS):
+        steps = [at for at in roles.counters if columns.STEP.fullmatch(bare(roles.names[at]))]
         roles.step = next(iter(steps), None)
 
 
 def _suspects(connection: Connection, roles: Roles, sample: Sample) -> list[int]:
     """Return the spare columns that look like times, by their names or by their values."""
-    names = {at: fold(roles.names[at]) for at in roles.spare()}
+    names = {at: bare(roles.names[at]) for at in roles.spare()}
     tried = [at for at, name in names.items() if not columns.DURATION_WORDS.search(name)]
     values = []
     for at in tried:

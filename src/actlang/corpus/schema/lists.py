@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from actlang.corpus.arrays import texts
 from actlang.corpus.schema import cells, columns
-from actlang.corpus.schema.columns import Options, fold
+from actlang.corpus.schema.columns import Options, bare
 from actlang.corpus.schema.roles import FLAGS, Roles, Sample, filled_cells, sampled_ids
 from actlang.corpus.schema.sources import Table
 from actlang.errors import InputError
@@ -27,7 +27,7 @@ def find_lists(roles: Roles, table: Table, sample: Sample, options: Options) -> 
             counts = cells.split_cells(texts(filled), options.split).value_lengths().to_pylist()
             if at == action or (counts == lengths.get(action) and max(counts, default=0) > 1):
                 lengths[at] = counts
-        elif _spell_lists(filled, fold(roles.names[at]).endswith("s")):
+        elif _spell_lists(filled, bare(roles.names[at]).endswith("s")):
             lengths[at] = [len(cells.parse_list(cell) or ()) for cell in filled]
 
     for role, (at, *others) in roles.columns.items():
@@ -42,11 +42,11 @@ def find_lists(roles: Roles, table: Table, sample: Sample, options: Options) -> 
         _fit_to_events(roles, table, sample, lengths, options)
     elif options.time is None:
         # A list with a vaguer name than timestamp must also be as long as that of the actions.
-        named = [at for at in roles.spare() if columns.TIME_LIST.fullmatch(fold(roles.names[at]))]
+        named = [at for at in roles.spare() if columns.TIME_LIST.fullmatch(bare(roles.names[at]))]
         for at in roles.columns.pop("time", []) + named:
             look_at(at)
             fits = any(map(operator.eq, lengths.get(at, ()), lengths[action]))
-            if fits or (at in lengths and "stamp" in fold(roles.names[at])):
+            if fits or (at in lengths and "stamp" in bare(roles.names[at])):
                 roles.columns["time"] = [at]
                 roles.lists.add(at)
                 break
@@ -103,13 +103,13 @@ def _spell_lists(filled: Sequence[str], plural: bool) -> bool:
 def _rows_are_steps(roles: Roles, sample: Sample) -> bool:
     """Whether rows with equally long lists of actions are steps, each with a vector action."""
     single = {role for role, found in roles.columns.items() if found[0] not in roles.lists}
-    counts_steps = "time" in single and columns.STEP.fullmatch(fold(roles.named("time")[0]))
+    counts_steps = "time" in single and columns.STEP.fullmatch(bare(roles.named("time")[0]))
     has_steps = bool(counts_steps) or not single.isdisjoint(FLAGS)
     ids = sampled_ids(sample, roles.columns.get("episode", []))
     ids_repeat = "episode" in roles.columns and len(set(ids)) < len(ids)
-    if ids_repeat and fold(roles.named("episode")[-1]).startswith(columns.TRIALS):
+    if ids_repeat and bare(roles.named("episode")[-1]).startswith(columns.TRIALS):
         return True
-    if fold(roles.named("action")[0]) == "action":
+    if bare(roles.named("action")[0]) == "action":
         return ids_repeat or has_steps
     return has_steps and (ids_repeat or "episode" not in roles.columns)
 
