@@ -12,7 +12,6 @@ from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError, check_float, check_int, check_seed
 from actlang.explore import settings
 from actlang.explore.explorer import Explorer
-from actlang.explore.guides import Guide
 from actlang.explore.policies import POLICIES, GivenPolicy, Policy, RandomPolicy
 from actlang.explore.recording import Recording
 from actlang.explore.samplers import ActionSampler
@@ -83,12 +82,7 @@ def collect(
         sampler = ActionSampler(pool.actions, random, evenly=name != "random", distinct=distinct)
         actor: Policy
         if name == "explore":
-            guide = (
-                None if demonstrations is None else Guide.of_demonstrations(demonstrations, pool)
-            )
-            actor = Explorer(
-                pool, recording, sampler, guide, at_least=at_least, gamma=gamma, random=random
-            )
+            actor = Explorer(pool, recording, sampler, demonstrations, at_least, gamma, random)
         else:
             actor = RandomPolicy(pool, sampler) if name in POLICIES else GivenPolicy(pool, policy)
 

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from actlang.corpus.corpus import Corpus
 from actlang.explore import settings
 from actlang.explore.guides import Guide, best_episodes
 from actlang.explore.planner import NO_CELL, Planner
@@ -64,8 +65,7 @@ class Explorer:
         pool: Pool,
         recording: Recording,
         sampler: ActionSampler,
-        demonstrations: Guide | None,
-        *,
+        demonstrations: Corpus | None,
         at_least: int,
         gamma: float,
         random: np.random.Generator,
@@ -73,10 +73,14 @@ class Explorer:
         self._pool, self._recording, self._sampler = pool, recording, sampler
         self._gamma, self._random = gamma, random
         self._planner = Planner(recording, gamma)
-        self._guides = [] if demonstrations is None else [demonstrations]
+        self._guides: list[Guide] = []
         """The demonstrations' guide, and later also that of the best episodes."""
+        if demonstrations is not None:
+            self._guides.append(Guide.of_demonstrations(demonstrations, pool))
         self._best: list[np.ndarray] = []
+        """The actions of the best episodes so far. They are kept only with demonstrations."""
         self._planned = at_least
+        """The number of steps after which to stop, which grows while a reward is searched for."""
         self._episodes = [self._new_episode() for _ in range(pool.size)]
 
     def act(self) -> np.ndarray:
@@ -137,11 +141,13 @@ class Explorer:
         self._planned = max(self._planned, min(wanted, past.capacity))
 
     def _review_best_episodes(self) -> None:
+        """With demonstrations, learn the second guide anew if the best episodes have changed."""
         if not self._guides:
             return
         best = best_episodes(self._recording, settings.BEST_EPISODES)
         if best and list(map(bytes, best)) != list(map(bytes, self._best)):
-            self._best, self._guides[1:] = best, [Guide.of_episodes(best, self._pool.actions)]
+            self._best = best
+            self._guides[1:] = [Guide.of_episodes(best, self._pool.actions)]
 
     def _new_episode(self) -> _Episode:
         random, steps = self._random, self._recording.steps
@@ -163,7 +169,8 @@ class Explorer:
         if episode.length == 0:
             episode.start_value = self._planner.value(episode.cell)
         if episode.steps_to_hold:
-            known, episode.steps_to_hold = episode.held, episode.steps_to_hold - 1
+            known = episode.held
+            episode.steps_to_hold -= 1
         else:
             known = self._known_action(episode)
         if known is not None and self._pool.actions.allows(mask, known):
@@ -187,6 +194,7 @@ class Explorer:
         return planner.toward_reward(episode.cell) if promising else None
 
     def _new_action(self, episode: _Episode, mask: Mask | None) -> np.ndarray:
+        """Draw from the episode's guide, or else an action that is untried in its cell."""
         if episode.guide is not None:
             for _ in range(settings.DRAWS):
                 action = episode.guide.draw(episode.history, self._random, loosely=episode.loosely)

@@ -9,7 +9,7 @@ import numpy as np
 from actlang.corpus.corpus import Corpus
 from actlang.errors import InputError
 from actlang.explore import settings
-from actlang.explore.recording import Recording
+from actlang.explore.recording import Recording, distinct_actions
 from actlang.gym.actions import Actions
 from actlang.gym.choices import Choices
 from actlang.gym.pool import Pool
@@ -51,9 +51,8 @@ class Guide:
     @classmethod
     def of_episodes(cls, episodes: list[np.ndarray], actions: Actions) -> Guide:
         """Learn from episodes of plain actions. This is done often, so it fits no vectors."""
-        plain, codes = np.unique(np.concatenate(episodes), axis=0, return_inverse=True)
+        plain, codes = distinct_actions(np.concatenate(episodes))
         offsets = np.cumsum([0, *map(len, episodes)])
-        codes = codes.ravel().astype(np.int32)
         log = Corpus(labels=actions.labels(plain), actions=codes, offsets=offsets)
         return cls(log, plain, with_vectors=False)
 
@@ -73,9 +72,8 @@ class Guide:
             chances = np.minimum(chances, settings.FAIRLY_LIKELY * chances.max())
         key = hash((loosely, history.tobytes()))
         last = self._last_draws.get(key)
-        self._last_draws[key] = quantile = (
-            random.random() if last is None else (last + GOLDEN_STEP) % 1
-        )
+        quantile = random.random() if last is None else (last + GOLDEN_STEP) % 1
+        self._last_draws[key] = quantile
         cumulative = chances.cumsum()
         return self._plain[cumulative.searchsorted(quantile * cumulative[-1], "right")]
 

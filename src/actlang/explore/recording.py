@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from actlang.corpus.corpus import Corpus
+from actlang.corpus.kernels import offsets_of
 from actlang.errors import InputError
 from actlang.gym.actions import Actions
 from actlang.gym.observations import Observations
@@ -30,9 +31,8 @@ class Recording:
                 )
         self.states = np.zeros(shape, np.int32 if observations.discrete else np.float32)
         self.next_states = np.zeros_like(self.states)
-        self.actions = np.zeros(
-            (capacity, actions.width), np.float32 if actions.continuous else np.int64
-        )
+        action_type = np.float32 if actions.continuous else np.int64
+        self.actions = np.zeros((capacity, actions.width), action_type)
         self.rewards = np.zeros(capacity, np.float32)
         self.terminated = np.zeros(capacity, bool)
         self.episodes = np.zeros(capacity, np.int64)
@@ -49,7 +49,8 @@ class Recording:
             if not real:
                 continue
             if copy not in self._episode_of_copy:
-                self._episode_of_copy[copy], self._begun = self._begun, self._begun + 1
+                self._episode_of_copy[copy] = self._begun
+                self._begun += 1
             at = self.steps
             self.states[at], self.next_states[at] = states[copy], step.observations[copy]
             self.actions[at], self.episodes[at] = actions[copy], self._episode_of_copy[copy]
@@ -95,8 +96,8 @@ class Recording:
         elif actions.single:
             labels, values = actions.labels(actions.every()), values[:, 0].astype(np.int32)
         else:
-            distinct, codes = np.unique(values, axis=0, return_inverse=True)
-            labels, values = actions.labels(distinct), codes.ravel().astype(np.int32)
+            distinct, values = distinct_actions(values)
+            labels = actions.labels(distinct)
         finished = tuple(sorted(self.returns))
         return Corpus(
             labels=labels,
@@ -117,4 +118,10 @@ class Recording:
     def _by_episode(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows sorted by episode, and where in that order each episode starts."""
         episodes = self.episodes[: self.steps]
-        return np.argsort(episodes, kind="stable"), np.append(0, np.bincount(episodes).cumsum())
+        return np.argsort(episodes, kind="stable"), offsets_of(np.bincount(episodes))
+
+
+def distinct_actions(plain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct actions of a plain batch, and each row's code among them."""
+    distinct, codes = np.unique(plain, axis=0, return_inverse=True)
+    return distinct, codes.ravel().astype(np.int32)

@@ -36,7 +36,6 @@ class Graph:
         self._order = _sort_by(cells, by_action, size)
         """The transitions, move by move."""
         self._firsts, self._moves_of = _find_moves(cells, actions, self._order, size)
-        """Where each move starts in that order, and where each cell starts among the moves."""
         self._following = following[self._order]
 
     def solve_stopping(self, prizes: np.ndarray, gamma: float, sweeps: int) -> np.ndarray:
@@ -87,6 +86,7 @@ def _sort_by(keys: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
 def _find_moves(
     cells: np.ndarray, actions: np.ndarray, order: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each move starts in `order`, and where each cell starts among the moves."""
     firsts, moves_in = np.empty(len(order) + 1, np.int64), np.zeros(size + 1, np.int64)
     moves, cell, action = 0, -1, -1
     for at, row in enumerate(order):

@@ -30,7 +30,7 @@ class Actions:
     ((2, 5, 9),)
     """
 
-    def __init__(self, space: Any) -> None:
+    def __init__(self, space: Space) -> None:
         if not isinstance(space, SUPPORTED):
             raise InputError(
                 f"{type(space).__name__} action spaces are not supported. Use Discrete, "
@@ -84,7 +84,8 @@ class Actions:
         """
         space = self.space
         if self.members:
-            columns = np.split(plain, np.cumsum([m.width for m in self.members[:-1]], dtype=int), 1)
+            cuts = np.cumsum([member.width for member in self.members[:-1]], dtype=int)
+            columns = np.split(plain, cuts, axis=1)
             values = [m.native(part) for m, part in zip(self.members, columns, strict=True)]
             return np.fromiter(zip(*values, strict=True), object, len(plain))
         shape = (len(plain), *space.shape)
@@ -121,7 +122,7 @@ class Actions:
             raise InputError(f"The label {labels[outside[0]]!r} is not an action of {self.space}.")
         return plain
 
-    def _numbers(self, label: Any) -> Any:
+    def _numbers(self, label: Any) -> list[str] | np.ndarray:
         if isinstance(label, str):
             return label.split("+")
         if self.members and isinstance(label, tuple | list):

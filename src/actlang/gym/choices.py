@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, listing
@@ -26,10 +27,11 @@ class Choices:
     An action's label is its value. It may have other labels too; see `ActionNames`.
     """
 
-    def __init__(self, env: Any) -> None:
-        given_space = isinstance(env, gymnasium.Space)
-        space = env if given_space else getattr(env, "single_action_space", None)
-        self.actions = Actions(getattr(env, "action_space", env) if space is None else space)
+    def __init__(self, env: gymnasium.Env | VectorEnv | Pool | gymnasium.Space) -> None:
+        space: Any = getattr(env, "single_action_space", None)
+        if space is None:
+            space = getattr(env, "action_space", env)
+        self.actions = Actions(space)
         if self.actions.count > MAX_CHOICES:
             raise InputError(
                 f"This needs discrete actions, at most {MAX_CHOICES:,}, not {self.actions.space}."
@@ -75,7 +77,8 @@ class Choices:
         rows = np.full(len(labels), -1)
         for names in self.namings:
             found = LabelIndex(names).find_all(labels)
-            rows = found if (found >= 0).sum() > (rows >= 0).sum() else rows
+            if np.count_nonzero(found >= 0) > np.count_nonzero(rows >= 0):
+                rows = found
         if (rows < 0).any():
             raise InputError(
                 f"{labels[int(rows.argmin())]!r} is not one of the environment's actions, "

@@ -94,14 +94,14 @@ class MacroActions(NewActions, gymnasium.utils.RecordConstructorArgs):
     def frequent(
         cls, env: gymnasium.Env, corpus: Corpus, k: int, *, top: int = 32, gamma: float = 0.99
     ) -> MacroActions:
-        """Offer the single actions, so that no behaviour is lost, and the corpus's `top` most
-        common sequences of `k` actions.
+        """Offer the corpus's `top` most common sequences of `k` actions.
+
+        The single actions are offered too, so that no behaviour is lost.
         """
         check_int("top", top, 1, MAX_MACROS)
         tokens = ngrams(corpus, check_int("k", k, 2, MAX_SEQUENCE), overlap=True)
-        common: list[Any] = [
-            tokens.labels[row] for row in np.argsort(-tokens.frequencies(), kind="stable")[:top]
-        ]
+        rows = np.argsort(-tokens.frequencies(), kind="stable")[:top]
+        common: list[Any] = [tokens.labels[row] for row in rows]
         inner = Choices(env)
         names = inner.namings[0]
         plans = inner.find(list(itertools.chain(*common))).reshape(-1, k)
@@ -120,34 +120,28 @@ class MacroActions(NewActions, gymnasium.utils.RecordConstructorArgs):
 
         options.setdefault("context", "actions")  # The paper's objective.
         names = self._choices.namings[0]
-        named = replace(
-            corpus.load(), labels=tuple(names[a] for a in self._choices.find(corpus.labels))
-        )
-        parts = [
-            fit(named, ngram=k, **options).select(
-                [s if k > 1 else s[0] for s in self.sequences if len(s) == k], missing=missing
-            )
-            for k in sorted(set(map(len, self.sequences)))
-        ]
-        blocks = [part.vectors for part in parts]
-        if len(blocks) > 1:
-            blocks = [
-                np.pad(block, [(0, 0), (0, 1)], constant_values=LENGTH_MARK) for block in blocks
-            ]
-        return Embedding(sorted(self.sequences, key=len), block_diag(*blocks)).select(
-            self.sequences
-        )
+        labels = tuple(names[a] for a in self._choices.find(corpus.labels))
+        named = replace(corpus.load(), labels=labels)
+        lengths, blocks = sorted(set(map(len, self.sequences))), []
+        for k in lengths:
+            wanted = [s if k > 1 else s[0] for s in self.sequences if len(s) == k]
+            block = fit(named, ngram=k, **options).select(wanted, missing=missing).vectors
+            if len(lengths) > 1:
+                block = np.pad(block, [(0, 0), (0, 1)], constant_values=LENGTH_MARK)
+            blocks.append(block)
+        by_length = Embedding(sorted(self.sequences, key=len), block_diag(*blocks))
+        return by_length.select(self.sequences)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        choices, total, plain, steps = self._choices, 0.0, 0.0, 0
+        choices, inner = self._choices, self._inner
+        total, plain, steps = 0.0, 0.0, 0
         for choice in self._plans[self._number(action)]:
-            if steps and self._inner.source and not choices.among(self._inner.mask())[choice]:
+            if steps and inner.source and not choices.among(inner.mask())[choice]:
                 break
-            observation, reward, terminated, truncated, info = self._inner.step(
-                choices.values[choice]
-            )
+            observation, reward, terminated, truncated, info = inner.step(choices.values[choice])
             total += self.macro_gamma**steps * float(reward)
-            plain, steps = plain + float(reward), steps + 1
+            plain += float(reward)
+            steps += 1
             if terminated or truncated:
                 break
         info = {**info, "macro_steps": steps, "macro_reward": plain}

@@ -234,7 +234,9 @@ def _find(env: gymnasium.Env, in_info: bool) -> tuple[str | None, Reader] | None
                 return (name, make_reader(name, Actions(env.action_space), method))
         if layer is changer:
             break
-    source = "observation" if has_mask(env.observation_space) else "info" if in_info else None
+    source = "info" if in_info else None
+    if has_mask(env.observation_space):
+        source = "observation"
     if changer is not None:
         inner = changer.env
         behind = _find(inner, source == "info" and MASK_KEY in inner.reset()[1])

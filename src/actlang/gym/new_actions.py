@@ -36,13 +36,16 @@ class NewActions(gymnasium.Wrapper, ABC):
         return self._with_new_masks(observation, info)
 
     def _offer_actions(self, count: int) -> None:
+        """Set the spaces for `count` new actions. A subclass calls this from its `__init__`."""
         self.action_space, self._count = spaces.Discrete(count), count
-        if has_mask(self.env.observation_space):
-            parts = {**self.env.observation_space.spaces, MASK_KEY: spaces.MultiBinary(count)}  # type: ignore[attr-defined]
+        inner = self.env.observation_space
+        if has_mask(inner):
+            parts = {**inner.spaces, MASK_KEY: spaces.MultiBinary(count)}
             self.observation_space = spaces.Dict(list(parts.items()))
         self._offer_masks()
 
     def _offer_masks(self) -> None:
+        """Add the method `action_masks`, which tells a learner that there is a mask to read."""
         if self._inner.source is not None:
             self.action_masks = self._action_masks
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -66,9 +66,8 @@ class Observations:
                 if isinstance(part, spaces.Dict) and has_image(part):
                     raise InputError("An image must lie at the top level of a Dict observation.")
                 self.parts[key] = Observations(part, images=True, format_version=format_version)
-            self.plain_space = spaces.Dict(
-                [(key, part.plain_space) for key, part in self.parts.items()]
-            )
+            plain_parts = [(key, part.plain_space) for key, part in self.parts.items()]
+            self.plain_space = spaces.Dict(plain_parts)
         elif self.image:
             shape = channels_last(np.empty((1, *inputs.shape), np.uint8)).shape[1:]
             self.plain_space = spaces.Box(0, 255, shape, np.uint8)
@@ -100,10 +99,6 @@ class Observations:
             raise
         except (LookupError, TypeError, ValueError) as error:
             raise misfit(observations[0] if len(observations) else [], self.space) from error
-
-    def plain(self, observation: Any) -> Any:
-        """Return one observation in plain form, never as a view of the environment's array."""
-        return take_rows(self.stack([observation]), 0)
 
     def batch(self, observation: Any) -> tuple[Batch, bool]:
         """Return a plain batch from what `predict` takes, and whether that was one observation.
@@ -185,7 +180,7 @@ def has_image(space: Space) -> bool:
     return _is_image(space)
 
 
-def has_mask(space: Space) -> bool:
+def has_mask(space: Space) -> TypeGuard[spaces.Dict]:
     """Whether observations are a Dict that holds the action mask."""
     return isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
 
@@ -195,7 +190,7 @@ def misfit(observation: Any, space: Space) -> InputError:
     return InputError(f"{observation!r:.200} is not an observation of {space}.")
 
 
-def _without_mask(space: Any) -> Space:
+def _without_mask(space: Space) -> Space:
     if not has_mask(space) or len(space) == 1:
         return space
     return spaces.Dict([(key, part) for key, part in space.items() if key != MASK_KEY])

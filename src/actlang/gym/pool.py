@@ -174,22 +174,21 @@ class Pool:
             real = np.array([state is not None for state in reached])
             reached = [now or before for now, before in zip(reached, self._states, strict=True)]
         step = Step(
-            self.inputs.stack([observation for observation, _ in reached]),
-            None,
-            _checked_rewards(rewards),
-            np.array(terminated, bool),
-            np.array(truncated, bool),
-            list(infos),
-            real,
-            [],
+            observations=self.inputs.stack([observation for observation, _ in reached]),
+            masks=None,
+            rewards=_checked_rewards(rewards),
+            terminated=np.array(terminated, bool),
+            truncated=np.array(truncated, bool),
+            infos=list(infos),
+            real=real,
+            episodes=[],
         )
         if real is not self._all_real:
             step.rewards[~real], step.terminated[~real], step.truncated[~real] = 0, False, True
         if self.masks is not None:
-            step.masks = Masks(self.actions, self._next_masks(reached, step))
-            reached = [
-                (state[0], mask) for state, mask in zip(reached, step.masks.rows, strict=True)
-            ]
+            masks = self._next_masks(reached, step)
+            step.masks = Masks(self.actions, masks)
+            reached = [(state[0], mask) for state, mask in zip(reached, masks, strict=True)]
         self._count_episodes(step)
         if any(first):
             self._enter([new or old for new, old in zip(first, reached, strict=True)])
@@ -229,6 +228,7 @@ class Pool:
                 self._lengths[at], self._returns[at] = 0, 0.0
 
     def _next_masks(self, reached: list[State], step: Step) -> list[Mask]:
+        """Return the masks for `step`, and mark its dead ends as terminated, as `Step` says."""
         assert self.masks is not None
         masks = []
         for at, (_, mask) in enumerate(reached):
@@ -269,8 +269,8 @@ def _open_runner(envs: Environments, size: int, workers: int) -> Runner:
         if not isinstance(envs, str) and not callable(envs):
             raise InputError("workers needs an id or a function, to make an environment in each.")
         return ProcessRunner(envs, size, workers)
-    # Those that merely loop over environments in this process are stepped directly, which is
-    # quicker, and lets masks be found behind any wrapper.
+    # A vector that merely loops over environments in this process has them stepped directly,
+    # which is quicker, and lets masks be found behind any wrapper.
     if type(envs) is SyncVectorEnv or type(envs).__name__ == "DummyVecEnv":
         return LocalRunner(envs.envs)  # type: ignore[union-attr]
     if isinstance(envs, VectorEnv):

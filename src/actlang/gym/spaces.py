@@ -61,16 +61,8 @@ def _describe(space: Space, typed: bool = True) -> dict[str, Any]:
     if isinstance(space, spaces.MultiBinary):
         return {"kind": "MultiBinary", "n": np.asarray(space.n).tolist()}
     if isinstance(space, spaces.Box):
-        low, high = (
-            (a.flat[0] if (a == a.flat[0]).all() else a).tolist() for a in (space.low, space.high)
-        )
-        return {
-            "kind": "Box",
-            "low": low,
-            "high": high,
-            "shape": space.shape,
-            "dtype": str(space.dtype),
-        }
+        bounds = {"low": _bound(space.low), "high": _bound(space.high)}
+        return {"kind": "Box", **bounds, "shape": space.shape, "dtype": str(space.dtype)}
     if isinstance(space, spaces.Tuple):
         return {"kind": "Tuple", "parts": [_describe(part, typed) for part in space]}
     if isinstance(space, spaces.Dict):
@@ -80,6 +72,12 @@ def _describe(space: Space, typed: bool = True) -> dict[str, Any]:
         f"{type(space).__name__} spaces are not supported. Use Discrete, MultiDiscrete, "
         "MultiBinary or Box, a Tuple of those or, for observations, a Dict of them."
     )
+
+
+def _bound(values: np.ndarray) -> float | list:
+    """Return a Box's bound as JSON values: a single number if it is the same throughout."""
+    first = values.flat[0]
+    return first.tolist() if (values == first).all() else values.tolist()
 
 
 def _rebuild(d: dict[str, Any]) -> Any:

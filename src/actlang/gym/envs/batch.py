@@ -124,7 +124,8 @@ class BatchVectorEnv(VectorEnv):
 
 def _checked(space: Any, actions: np.ndarray, size: int) -> np.ndarray:
     """Return the actions, if they are in the space. Compiled dynamics do not check indices."""
-    values, limit = actions.ravel().tolist(), 2 if space.shape else space.n
+    values = actions.ravel().tolist()
+    limit = 2 if space.shape else space.n  # A space with a shape is MultiBinary.
     fits = actions.shape == (size, *space.shape) and actions.dtype.kind in "iub"
     if not fits or min(values) < 0 or max(values) >= limit:
         raise InputError(f"{actions.squeeze()!r} is not in the action space {space}.")

@@ -14,6 +14,7 @@ from actlang.jit import kernel
 CELLS = 40
 START = (0.3, 0.1)
 STRIDE = 0.18
+STEP_COST, COLLISION_COST = 0.01, 0.05
 # Boxes as (left, bottom, right, top): the goal, two walls, then the outside of the arena.
 BOXES = np.array(
     [
@@ -57,9 +58,8 @@ class GridWorld(Dynamics):
         self.moves = displacements(check_int("actuators", actuators, 3, 22))
         self.positions = np.tile(START, (size, 1))
         self.in_cells = observation == "cell"
-        self.observation_space = (
-            spaces.Discrete(CELLS**2) if self.in_cells else spaces.Box(0, 1, (2,))
-        )
+        coordinates = spaces.Box(0, 1, (2,))
+        self.observation_space = spaces.Discrete(CELLS**2) if self.in_cells else coordinates
         bits = spaces.MultiBinary(actuators)
         self.action_space = bits if action == "bits" else spaces.Discrete(len(self.moves))
         self._cells = np.zeros(size, np.int64)
@@ -126,9 +126,13 @@ def _move(
                 reach, hit, face = enter, box, entered
         for axis in range(2):
             position[axis] += reach * move[axis]
-        if hit >= 0:  # Rest just inside the goal, or just short of a wall.
-            position[face] += np.sign(move[face]) * (1e-6 if hit == 0 else -1e-6)
+        rewards[i], ends[i] = -STEP_COST, hit == 0
+        if hit == 0:  # Rest just inside the goal.
+            position[face] += np.sign(move[face]) * 1e-6
+            rewards[i] += 1
+        elif hit > 0:  # Rest just short of a wall.
+            position[face] -= np.sign(move[face]) * 1e-6
+            rewards[i] -= COLLISION_COST
         column, row = int(position[0] * CELLS), int(position[1] * CELLS)
         cells[i] = min(row, CELLS - 1) * CELLS + min(column, CELLS - 1)
-        rewards[i], ends[i] = -0.01 + (hit == 0) - 0.05 * (hit > 0), hit == 0
     return rewards, ends

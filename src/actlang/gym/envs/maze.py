@@ -9,15 +9,16 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from actlang.jit import kernel
 
 NEIGHBOURS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
-"""The cell behind each side."""
+"""The step to the cell behind each side."""
+EAST, NORTH, WEST, SOUTH = range(4)
 
 
 def random_walls(cells: int, count: int, random: np.random.Generator) -> np.ndarray:
     """Return a border and `count` inner walls. A random spanning tree stays open and joins all."""
     walls = np.ones((cells, cells, 4), bool)
-    walls[:-1, :, 0] = walls[:, :-1, 1] = False
+    walls[:-1, :, EAST] = walls[:, :-1, NORTH] = False
     x, y, side = np.nonzero(~walls)
-    walls[1:, :, 2] = walls[:, 1:, 3] = False
+    walls[1:, :, WEST] = walls[:, 1:, SOUTH] = False
     behind_x, behind_y = x + NEIGHBOURS[side, 0], y + NEIGHBOURS[side, 1]
     ranks = random.permutation(len(x)) + 1
     ends = np.array([x * cells + y, behind_x * cells + behind_y], np.int32)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from actlang.errors import check_int
 from actlang.gym.envs.batch import BatchEnv, BatchVectorEnv, Dynamics
-from actlang.gym.envs.maze import NEIGHBOURS, distances, random_walls
+from actlang.gym.envs.maze import EAST, NEIGHBOURS, NORTH, SOUTH, WEST, distances, random_walls
 from actlang.gym.envs.steering import FORWARD, LEFT, MOVES, RIGHT, TURN, turns
 from actlang.jit import kernel
 
@@ -76,7 +76,9 @@ class Navigate(Dynamics):
         cells = (int(x), int(y)) + NEIGHBOURS[~walls[int(x), int(y)]]
         dx, dy = cells[away[tuple(cells.T)].argmin()] + 0.5 - (x, y)
         error = math.remainder(math.atan2(dy, dx) - heading, math.tau)
-        return FORWARD if abs(error) < 0.75 * TURN else LEFT if error > 0 else RIGHT
+        if abs(error) < 0.75 * TURN:
+            return FORWARD
+        return LEFT if error > 0 else RIGHT
 
     def draw(self, copy: int) -> np.ndarray:
         """Draw the maze from above. The next goal is green, and the player's nose is black."""
@@ -89,8 +91,10 @@ class Navigate(Dynamics):
             bits = (DIGITS[number] >> (3 * np.arange(5) + np.arange(2, -1, -1)[:, None])) & 1
             cell[5:14, 2:17][np.kron(bits, np.ones((3, 3))) > 0] = 255
         for x, y, side in np.argwhere(self.walls[copy]).tolist():
-            x, y = (x + (side == 0)) * unit, (y + (side == 1)) * unit
-            image[x : x + 2 + unit * (side % 2), y : y + 2 + unit * (1 - side % 2)] = 90
+            x = (x + 1 if side == EAST else x) * unit
+            y = (y + 1 if side == NORTH else y) * unit
+            width, height = (0, unit) if side in (EAST, WEST) else (unit, 0)
+            image[x : x + width + 2, y : y + height + 2] = 90
         x, y, heading = self.poses[copy]
         across, up = np.ogrid[:length, :length]
         for ahead, radius, colour in ((0, 5.5, (220, 60, 40)), (6, 2.5, (0, 0, 0))):
@@ -120,7 +124,7 @@ def _move(
     reached: np.ndarray,
     actions: np.ndarray,
 ) -> np.ndarray:
-    """One axis moves at a time, so the player slides along a wall and cannot cut its corner."""
+    """Move each player, one axis at a time, so that it slides along walls and cuts no corner."""
     rewards = np.zeros(len(actions))
     for i in range(len(actions)):
         pose = poses[i]
@@ -129,7 +133,8 @@ def _move(
         for axis in range(2):
             move = STRIDE * (math.sin(pose[2]) if axis else math.cos(pose[2]))
             cell, moved = int(pose[axis]), pose[axis] + move
-            if walls[i, int(pose[0]), int(pose[1]), axis + 2 * (move < 0)]:
+            side = (WEST, SOUTH)[axis] if move < 0 else (EAST, NORTH)[axis]
+            if walls[i, int(pose[0]), int(pose[1]), side]:
                 moved = min(moved, cell + 0.9) if move > 0 else max(moved, cell + 0.1)
             pose[axis] = moved
         if reached[i] < goals.shape[1]:
@@ -161,10 +166,12 @@ def _sense(
 def _cast(walls: np.ndarray, x: float, y: float, angle: float) -> float:
     """Return the distance to the first wall, found cell by cell, up to `SIGHT`."""
     dx, dy, column, row = math.cos(angle), math.sin(angle), int(x), int(y)
+    x_side, x_edge = (EAST, 1) if dx > 0 else (WEST, 0)
+    y_side, y_edge = (NORTH, 1) if dy > 0 else (SOUTH, 0)
     while True:
-        to_x = abs(column + (dx > 0) - x) / abs(dx) if abs(dx) > 1e-9 else SIGHT
-        to_y = abs(row + (dy > 0) - y) / abs(dy) if abs(dy) > 1e-9 else SIGHT
-        side = 2 * (dx < 0) if to_x < to_y else 1 + 2 * (dy < 0)
+        to_x = abs(column + x_edge - x) / abs(dx) if abs(dx) > 1e-9 else SIGHT
+        to_y = abs(row + y_edge - y) / abs(dy) if abs(dy) > 1e-9 else SIGHT
+        side = x_side if to_x < to_y else y_side
         if min(to_x, to_y) >= SIGHT or walls[column, row, side]:
             return min(to_x, to_y, SIGHT)
         column, row = column + NEIGHBOURS[side, 0], row + NEIGHBOURS[side, 1]

@@ -82,7 +82,8 @@ class LocalRunner:
         outcomes: list[Outcome] = []
         for at, env in enumerate(self._masked[: self.size]):
             observation, reward, terminated, truncated, info = env.step(actions[at])
-            mask, first = None if terminated else env.mask(), None
+            mask = None if terminated else env.mask()
+            first = None
             if terminated or truncated:
                 # The reset may overwrite the arrays and the info that the environment gave.
                 observation, info = copy.deepcopy(observation), dict(info)

@@ -43,22 +43,19 @@ class ProcessRunner:
 
     def reset(self, seed: int | None) -> list[State]:
         seeds = [None if seed is None else seed + share.start for share in self._shares]
-        return self._ask_all("reset", seeds)
+        return self._ask_each("reset", seeds)
 
     def restart(self, copies: Sequence[int]) -> list[State]:
         own = [[at - share.start for at in copies if at in share] for share in self._shares]
-        return self._ask_all("restart", own)
+        return self._ask_each("restart", own)
 
     def step(self, actions: Sequence[Any]) -> list[Outcome]:
-        return self._ask_all("step", [actions[share.start : share.stop] for share in self._shares])
+        return self._ask_each("step", [actions[share.start : share.stop] for share in self._shares])
 
     def resize(self, size: int) -> None:
         workers = len(self._workers)
         wanted = _shares(max(size, workers), workers)
-        for worker, share in zip(self._workers, wanted, strict=True):
-            worker.send("resize", len(share))
-        for worker in self._workers:
-            worker.receive()
+        self._ask_each("resize", list(map(len, wanted)))
         self.size, self._shares = wanted[-1].stop, wanted
 
     def action_names(self) -> ActionNames:
@@ -86,10 +83,11 @@ class ProcessRunner:
         self._workers[0].send(method, *arguments)
         return self._workers[0].receive()
 
-    def _ask_all(self, method: str, arguments: list[Any]) -> list[Any]:
+    def _ask_each(self, method: str, arguments: list[Any]) -> list[Any]:
+        """Call a method on all workers, each with its own argument. Join any lists returned."""
         for worker, argument in zip(self._workers, arguments, strict=True):
             worker.send(method, argument)
-        return [item for worker in self._workers for item in worker.receive()]
+        return [item for worker in self._workers for item in worker.receive() or ()]
 
 
 def _shares(size: int, workers: int) -> list[range]:

@@ -75,7 +75,7 @@ class _BatchRunner(ABC):
         return any(self._call_each("has_wrapper_attr", name))
 
     def _changes_actions(self, unless_outermost_has: str = "") -> bool:
-        """Whether there may be a wrapper that changes the actions."""
+        """Whether a wrapper may change the actions, with no such attribute given outside it."""
         layer = self.env
         while isinstance(layer, VectorWrapper):
             if isinstance(layer, VectorActionWrapper):
@@ -194,10 +194,9 @@ class VecEnvRunner(_BatchRunner):
         observations, rewards, dones, infos = self.env.step(actions)
         reset_infos = self.env.unwrapped.reset_infos
         latest = [reset_infos[at] if done else infos[at] for at, done in enumerate(dones)]
+        states = self._states(observations, latest)
         outcomes: list[Outcome] = []
-        for state, reward, done, info in zip(
-            self._states(observations, latest), rewards, dones, infos, strict=True
-        ):
+        for state, reward, done, info in zip(states, rewards, dones, infos, strict=True):
             if done:
                 truncated = bool(info.get("TimeLimit.truncated", False))
                 last = self._state(info["terminal_observation"], info)
