@@ -66,6 +66,13 @@ def test_drop_then_collapse(write, cli):
     assert "Unknown label 'y'" in cli("inspect", log, "--drop", "y", fails=True)
 
 
+def test_what_is_left_out_in_two_steps_is_counted_in_full():
+    first = read([list("aaxbyb")], drop="x", collapse=True)
+    second = read(first, drop="y", collapse=True)
+    assert list(second) == [["a", "b"]]
+    assert (second.source["dropped"], second.source["collapsed"]) == (2, 2)
+
+
 def test_a_collapsed_run_spans_its_states_and_sums_its_rewards():
     corpus = Corpus.from_episodes([list("aab")], states=[[0, 1, 2, 3]], rewards=[[1, 2, 4]])
     short = read(corpus, collapse=True)

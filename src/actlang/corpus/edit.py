@@ -54,8 +54,7 @@ def drop_actions(corpus: Corpus, labels: Iterable[Any]) -> Corpus:
     stays = np.ones(len(corpus.labels), bool)
     stays[LabelIndex(corpus.labels).rows(labels)] = False
     kept = corpus.keep_events(stays[corpus.actions])
-    source = {**corpus.source, "dropped": corpus.events - kept.events}
-    return without_empty(renumber(replace(kept, source=source)))
+    return without_empty(renumber(kept)).with_source({"dropped": corpus.events - kept.events})
 
 
 def collapse_repeats(corpus: Corpus) -> Corpus:
@@ -71,8 +70,8 @@ def collapse_repeats(corpus: Corpus) -> Corpus:
     }
     if corpus.rewards is not None:
         changes["rewards"] = np.add.reduceat(corpus.rewards, starts)
-    source = {**corpus.source, "collapsed": corpus.events - len(starts)}
-    return replace(corpus.keep_events(firsts), source=source, **changes)
+    collapsed = replace(corpus.keep_events(firsts), **changes)
+    return collapsed.with_source({"collapsed": corpus.events - len(starts)})
 
 
 def without_empty(corpus: Corpus) -> Corpus:
