@@ -59,6 +59,19 @@ def unpack_labels(header: Mapping[str, Any]) -> tuple[Label, ...]:
     return tuple(_titled(label, titles) for label in labels)
 
 
+def readings(lines: Sequence[str], *, skip_spaces: bool = False) -> Iterator[list[list[str]]]:
+    """Yield the rows of a CSV file once for each separator, with their cells stripped.
+
+    With `skip_spaces`, a quote opens a cell even if spaces stand before it.
+
+    >>> [rows[0] for rows in readings(["1; Heat"])][:2]
+    [['1; Heat'], ['1', 'Heat']]
+    """
+    for separator in SEPARATORS:
+        table = csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces)
+        yield [[cell.strip() for cell in row] for row in table]
+
+
 def _actions(labels: Iterable[Label]) -> Iterator[str | int]:
     """Yield the single actions, taking sequences apart."""
     for label in labels:
@@ -88,13 +101,12 @@ def _read_pairs(path: PathLike, known: Container[str]) -> list[tuple[str, str]]:
     try:
         with as_path(path).open(encoding="utf-8-sig", newline="") as file:
             lines = file.readlines()
-        readings = []
-        for separator in SEPARATORS:
-            rows = (row for row in csv.reader(lines, delimiter=separator) if len(row) >= 2)
-            pairs = ((row[0].strip(), row[1].strip()) for row in rows)
-            readings.append([pair for pair in pairs if pair[0] in known])
+        found = [
+            [(row[0], row[1]) for row in rows if len(row) >= 2 and row[0] in known]
+            for rows in readings(lines)
+        ]
     except UnicodeError as error:
         raise InputError(f"{path}: The file of names is not UTF-8 text. Save it so.") from error
     except (OSError, csv.Error) as error:
         raise InputError(f"Cannot read the names in {path}: {error}.") from error
-    return max(readings, key=len)
+    return max(found, key=len)

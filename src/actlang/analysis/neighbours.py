@@ -17,8 +17,8 @@ from actlang.corpus.schema.sources import reading
 from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import Neighbours, nearest_others, unit
 from actlang.errors import InputError, listing
-from actlang.files import PathLike
-from actlang.names import SEPARATORS
+from actlang.files import PathLike, as_path
+from actlang.names import readings
 
 Kinds: TypeAlias = "Mapping[Any, object] | PathLike"
 """Known kinds of actions: a mapping from action to kind or kinds, or a CSV file of both."""
@@ -138,7 +138,7 @@ def purity(embedding: Embedding, kinds: Kinds, *, k: int = NEIGHBOURS) -> Purity
 def kinds_by_row(embedding: Embedding, kinds: Kinds) -> dict[int, set[str]]:
     """The kinds of each row of the embedding that has any."""
     if isinstance(kinds, str | os.PathLike):
-        kinds = _read_kinds(Path(kinds).expanduser(), embedding)
+        kinds = _read_kinds(as_path(kinds), embedding)
     if not hasattr(kinds, "items"):
         raise InputError("labels must map each action to its kind, or name a CSV file that does.")
     known = {}
@@ -159,18 +159,19 @@ def _read_kinds(path: Path, embedding: Embedding) -> Mapping[str, set[str]]:
     """Take the separator and the column that name the most actions. A header names none."""
     with reading(str(path)), open_text(path, "utf-8") as file:
         lines = file.readlines()
+    try:
+        tables = list(readings(lines, skip_spaces=True))
+    except csv.Error as error:
+        raise InputError(f"{path}: {error}.") from error
     best: Mapping[str, set[str]] = {}
-    for separator in SEPARATORS:
-        try:
-            table = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            rows = [cells for row in table if any(cells := [cell.strip() for cell in row])]
-        except csv.Error as error:
-            raise InputError(f"{path}: {error}.") from error
-        first = 1 if rows and not rows[0][0] else 0  # A data frame's index has no heading.
-        for step in (1, -1):
+    for rows in tables:
+        header = next(filter(any, rows), None)
+        first = 1 if header and not header[0] else 0  # A data frame's index has no heading.
+        pairs = [row[first : first + 2] for row in rows if len(row) >= first + 2]
+        for columns in (pairs, [pair[::-1] for pair in pairs]):
             kinds = defaultdict(set)
-            for pair in (row[first : first + 2][::step] for row in rows):
-                if len(pair) == 2 and pair[1] and pair[0] in embedding:
-                    kinds[pair[0]].add(pair[1])
+            for action, kind in columns:
+                if kind and action in embedding:
+                    kinds[action].add(kind)
             best = max(best, kinds, key=len)
     return best
