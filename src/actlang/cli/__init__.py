@@ -17,9 +17,15 @@ COMMANDS = (
     logs.count,
     logs.fit,
     models.similar,
-    *report.COMMANDS,
-    *analysis.COMMANDS,
-    *prediction.COMMANDS,
+    report.evaluate,
+    report.report,
+    analysis.explain,
+    analysis.duplicates,
+    analysis.routines,
+    analysis.like,
+    analysis.compare,
+    prediction.next,
+    prediction.unusual,
     models.export,
     train.train,
     play.play,
@@ -32,9 +38,8 @@ def build_app(arguments: list[str]) -> typer.Typer:
     """Build the command line. If the arguments name a command, the others need not be prepared."""
     app = typer.Typer(
         help="Learn what actions mean, from logs or from dynamics, and put that to work.",
-        callback=lambda: (
-            None
-        ),  # Without one, Typer would take a lone command for the whole program.
+        # Without a callback, Typer would take a lone command for the whole program.
+        callback=lambda: None,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

@@ -5,15 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-import actlang
-from actlang.cli.options import Json, Log, reads_log
+from actlang.cli.options import Json, Log, Most, Sample, optional_embedding, reads_log
 from actlang.cli.output import emit
 from actlang.display import headed
-
-Sample = Annotated[
-    int | None, Option(metavar="EVENTS", help="Use random episodes with this many events in all.")
-]
-Most = Annotated[int, Option("-n", min=1, help="How many to list.")]
 
 
 @reads_log
@@ -27,7 +21,7 @@ def explain(
     """Show what two actions share, and how they are related."""
     from actlang import analysis
 
-    found = analysis.explain(sampled(log, sample), *pair, n=n)
+    found = analysis.explain(log.read(sample), *pair, n=n)
     emit(found.to_dict(), headed(found.rows()), as_json)
 
 
@@ -36,7 +30,7 @@ def duplicates(log: Log, n: Most = 20, sample: Sample = None, as_json: Json = Fa
     """List the pairs of labels that are probably one action under two names."""
     from actlang import analysis
 
-    found = analysis.duplicates(sampled(log, sample), n)
+    found = analysis.duplicates(log.read(sample), n)
     lines = list(map(str, found)) or ["No two actions look like duplicates."]
     emit([one._asdict() for one in found], lines, as_json)
 
@@ -46,7 +40,7 @@ def routines(log: Log, n: Most = 10, sample: Sample = None, as_json: Json = Fals
     """List the commonest whole paths, and the sequences that recur."""
     from actlang import analysis
 
-    found = analysis.routines(sampled(log, sample), n)
+    found = analysis.routines(log.read(sample), n)
     emit(found.to_dict(), found.lines(), as_json)
 
 
@@ -64,8 +58,8 @@ def like(
     """List the episodes most like one episode."""
     from actlang import analysis
 
-    embedding = None if model is None else actlang.Embedding.load(model)
-    found = analysis.similar_episodes(sampled(log, sample), id, n, embedding=embedding)
+    embedding = optional_embedding(model)
+    found = analysis.similar_episodes(log.read(sample), id, n, embedding=embedding)
     lines = list(map(str, found)) or ["No other episode has anything in common with it."]
     emit([one._asdict() for one in found], lines, as_json)
 
@@ -90,13 +84,5 @@ def compare(
     from actlang import analysis
 
     periods = int(period) if period is not None and period.isdecimal() else period
-    found = analysis.compare(sampled(log, sample), by, reaches=reaches, period=periods, n=n)
+    found = analysis.compare(log.read(sample), by, reaches=reaches, period=periods, n=n)
     emit(found.to_dict(), found.lines(n), as_json)
-
-
-def sampled(log: Log, events: int | None) -> "actlang.Corpus":
-    """Read the log, or a sample of it with so many events."""
-    return log.read() if events is None else log.read().sample(events)
-
-
-COMMANDS = (explain, duplicates, routines, like, compare)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import actlang
-from actlang.cli.options import Json, Log, Seed, reads_log
+from actlang.cli.options import Json, Log, Seed, optional_embedding, reads_log
 from actlang.cli.output import emit, summary_lines
 from actlang.errors import InputError
 from actlang.files import as_path
@@ -54,7 +54,8 @@ def count(
     check_output(output, "counts", log.files())
     target = as_path(output)
     has_counts = target.exists() and target.stat().st_size > 0
-    counts, summary = _add_log(_earlier(saved, how, log), log, how, as_json)
+    counts, summary = _add_log(_saved_counts(saved, how, log), log, how)
+    _show(summary, as_json)
     if has_counts and not replace and not any(map(target.samefile, saved)):
         _check_nothing_is_lost(output, counts)
     counts.save(output)
@@ -104,17 +105,19 @@ def fit(
     how = _given(
         window=window, context=context, given_state=given_state, ngram=ngram, overlap=overlap
     )
-    earlier = None if align is None else actlang.Embedding.load(align)
-    size = _given(dim=earlier and earlier.dim) | _given(dim=dim)
+    earlier = optional_embedding(align)
+    if dim is None and earlier is not None:
+        dim = earlier.dim
     check_output(output, "embedding", log.files())  # --align may name the model that is updated.
-    counts = _earlier(log.take_counts(), how, log)
-    thinning: dict[str, Any] = {"min_count": min_count, "subsample": subsample}
+    counts = _saved_counts(log.take_counts(), how, log)
     source: Corpus | Counts
+    summary: dict[str, Any] | None
     if counts is None and (min_count > 1 or subsample):  # Thinning needs the events themselves.
         source = log.read()
-        summary = _show(actlang.summarize(source), as_json)
+        summary = actlang.summarize(source)
     else:
-        source, summary = _add_log(counts, log, how, as_json)
+        source, summary = _add_log(counts, log, how)
+    _show(summary, as_json)
     embedding = actlang.fit(
         source,
         negatives=negatives,
@@ -123,11 +126,12 @@ def fit(
         solver=solver,
         iterations=iterations,
         align=earlier,
-        **size,
-        **thinning,
+        names=log.names,
+        min_count=min_count,
+        subsample=subsample,
+        **_given(dim=dim),
         **how,
         **log.workers,
-        **_given(names=log.names),
     )
     embedding.save(output)
     model = {"path": str(output), "labels": len(embedding), "dim": embedding.dim}
@@ -142,7 +146,7 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: v for name, v in options.items() if v is not None and v is not False}
 
 
-def _earlier(saved: list[Path], how: dict[str, Any], log: Log) -> "Counts | None":
+def _saved_counts(saved: list[Path], how: dict[str, Any], log: Log) -> "Counts | None":
     """Add up the saved counts, which must have been counted as the user asks now."""
     from actlang.act2vec.counts import add_up
 
@@ -157,7 +161,7 @@ def _earlier(saved: list[Path], how: dict[str, Any], log: Log) -> "Counts | None
 
 
 def _add_log(
-    earlier: "Counts | None", log: Log, how: dict[str, Any], quiet: bool
+    earlier: "Counts | None", log: Log, how: dict[str, Any]
 ) -> "tuple[Counts, dict[str, Any] | None]":
     """Count the log as the earlier counts were, and add it to them. Also return its summary."""
     from actlang.act2vec.counting import Counting
@@ -166,10 +170,11 @@ def _add_log(
         return earlier, None
     counting = Counting(**(how if earlier is None else earlier.settings))
     counts, folded = counting.fold(log.sources, progress=True, **log.options, **log.workers)
-    return counts if earlier is None else earlier + counts, _show(folded.summary, quiet)
+    total = counts if earlier is None else earlier + counts
+    return total, folded.summary
 
 
-def _show(summary: dict[str, Any], quiet: bool) -> dict[str, Any] | None:
-    if not quiet:
-        emit(summary, summary_lines(summary), False)
-    return summary
+def _show(summary: dict[str, Any] | None, as_json: bool) -> None:
+    """Say how the log was read before the work goes on. JSON is printed once, at the end."""
+    if summary is not None and not as_json:
+        emit(summary, summary_lines(summary), as_json)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import actlang
-from actlang.cli.options import Json, Model
+from actlang.cli.options import Json, Model, NamesFile
 from actlang.cli.output import emit
 from actlang.errors import InputError
 from actlang.limits import MIN_EVENTS
@@ -14,10 +14,6 @@ from actlang.outputs import check_output
 
 if TYPE_CHECKING:
     from actlang import Embedding
-
-NamesFile = Annotated[
-    Path | None, Option("--names", metavar="FILE", help="A CSV file of ids and their titles.")
-]
 
 
 def similar(
@@ -28,13 +24,11 @@ def similar(
     as_json: Json = False,
 ) -> None:
     """List the actions closest to one action. Those too rare to trust come last."""
-    import numpy as np
-
+    from actlang.embedding.embedding import rare_in_training
     from actlang.labels import id_text, label_text
 
     embedding = _open(model, names)
-    seen = embedding.frequencies
-    rare = np.zeros(len(embedding), bool) if seen is None else seen < MIN_EVENTS
+    seen, rare = embedding.frequencies, rare_in_training(embedding)
     trusted = embedding.similar(label, n, allowed=~rare)
     doubtful = embedding.similar(label, n, allowed=rare)
 

@@ -15,11 +15,19 @@ from actlang.errors import InputError
 from actlang.files import as_path
 
 if TYPE_CHECKING:
-    from actlang import Corpus
+    from actlang import Corpus, Embedding
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, typer.Option(help="Seed of all random draws.")]
 Model = Annotated[Path, typer.Argument(help="A file written by `actlang fit`.")]
+Most = Annotated[int, typer.Option("-n", min=1, help="How many to list.")]
+Sample = Annotated[
+    int | None,
+    typer.Option(metavar="EVENTS", help="Use random episodes with this many events in all."),
+]
+NamesFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A CSV file of ids and their titles.")
+]
 Columns = list[str] | None
 
 
@@ -75,9 +83,7 @@ class Log:
         collapse: Annotated[
             bool, typer.Option("--collapse", help="Make each run of one action one event.")
         ] = False,
-        names: Annotated[
-            Path | None, typer.Option(metavar="FILE", help="A CSV file of ids and their titles.")
-        ] = None,
+        names: NamesFile = None,
         trust_replays: Annotated[
             bool, typer.Option("--trust-replays", help="Keep replays with wrong ability names.")
         ] = False,
@@ -127,15 +133,21 @@ class Log:
 
     def files(self) -> list[Path]:
         """Return the files that are read, which no output may replace."""
-        return [*files_of(self.sources), *([] if self.names is None else [self.names])]
+        return [*files_of(self.sources), *filter(None, [self.names])]
 
     def has_options(self) -> bool:
         """Whether any option for reading was given, besides the titles of actions."""
         return self.options | {"names": None} != Log([]).options
 
-    def read(self) -> "Corpus":
-        """Read the log."""
-        return actlang.read(self.sources, **self.options, **self.workers)
+    def read(self, sample: int | None = None) -> "Corpus":
+        """Read the log, or random episodes of it with `sample` events in all."""
+        corpus = actlang.read(self.sources, **self.options, **self.workers)
+        return corpus if sample is None else corpus.sample(sample)
+
+
+def optional_embedding(path: Path | None) -> "Embedding | None":
+    """Open the embedding that an option names, if the option was given."""
+    return None if path is None else actlang.Embedding.load(path)
 
 
 def is_saved(path: Path) -> bool:

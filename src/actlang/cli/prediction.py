@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import actlang
-from actlang.cli.analysis import Most, Sample, sampled
-from actlang.cli.options import Json, Log, Seed, is_saved, reads_log
+from actlang.cli.options import Json, Log, Most, Sample, Seed, is_saved, reads_log
 from actlang.cli.output import emit
 from actlang.errors import InputError, suggestion
 from actlang.outputs import check_output
@@ -76,7 +75,7 @@ def unusual(
     from actlang.prediction.steps import END
 
     judge = odd.unusual if model is None else _load(model, log.names).unusual
-    found = judge(sampled(log, sample), n)
+    found = judge(log.read(sample), n)
     rows = [
         {name: str(value) if value is END else value for name, value in one._asdict().items()}
         for one in found
@@ -95,6 +94,3 @@ def _load(path: Path, names: Path | None) -> "Predictor":
         )
     predictor = load_predictor(path)
     return predictor if names is None else predictor.with_names(names)
-
-
-COMMANDS = (next, unusual)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import actlang
-from actlang.cli.options import Json, Log, Seed, is_saved, reads_log
+from actlang.cli.options import Json, Log, Seed, is_saved, optional_embedding, reads_log
 from actlang.cli.output import emit, summary_lines
 from actlang.display import headed
 from actlang.errors import InputError
@@ -28,7 +28,8 @@ def evaluate(
 ) -> None:
     """Test whether a log has structure, and which neighbours can be trusted."""
     corpus = log.read()
-    found = actlang.evaluate(corpus, _load(model), labels=labels, names=log.names, seed=seed)
+    embedding = optional_embedding(model)
+    found = actlang.evaluate(corpus, embedding, labels=labels, names=log.names, seed=seed)
     summary = actlang.summarize(corpus)
     lines = [*summary_lines(summary), "", *headed(found.rows())]
     emit({"log": summary, **found.to_dict()}, lines, as_json)
@@ -66,7 +67,7 @@ def report(
         corpus = log.read()
     page = actlang.report(
         corpus,
-        _load(model),
+        optional_embedding(model),
         output,
         outcome=outcome,
         labels=labels,
@@ -85,10 +86,3 @@ def report(
         columns = headed(column_rows(page.columns, page.withheld))
         lines = [*summary_lines(summary), "", *found, "", *columns]
     emit(result, [*lines, *headed({"Wrote": str(output)})], as_json)
-
-
-def _load(model: Path | None) -> "actlang.Embedding | None":
-    return None if model is None else actlang.Embedding.load(model)
-
-
-COMMANDS = (evaluate, report)

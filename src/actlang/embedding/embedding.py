@@ -21,7 +21,7 @@ from actlang.embedding.search import Neighbours, unit
 from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
 from actlang.files import PathLike
 from actlang.labels import Label, LabelIndex, Named, as_labels, label_text, several
-from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS, MAX_SEQUENCE
+from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS, MAX_SEQUENCE, MIN_EVENTS
 from actlang.names import Names, pack_labels, unpack_labels, with_names
 
 if TYPE_CHECKING:
@@ -322,6 +322,12 @@ class Embedding:
             return [label_text(label), "" if seen is None else f"{seen[row]:,}", near]
 
         return html_table(repr(self), map(cells, rows[:10]), ("action", "seen", "nearest"))
+
+
+def rare_in_training(embedding: Embedding) -> np.ndarray:
+    """Mark the actions that were seen too seldom to trust their vectors, if that is known."""
+    seen = embedding.frequencies
+    return np.zeros(len(embedding), bool) if seen is None else seen < MIN_EVENTS
 
 
 def _check_fit_settings(settings: Mapping[str, Any], factors: Factors | None) -> None:

@@ -22,9 +22,8 @@ from actlang.analysis.routines import Routine, Routines, routines
 from actlang.analysis.usage import rare_actions, tokens_for
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.summary import summarize, summary_rows
-from actlang.embedding.embedding import Embedding
+from actlang.embedding.embedding import rare_in_training
 from actlang.labels import Label, label_text
-from actlang.limits import MIN_EVENTS
 
 MOST_ROUTINES = 100
 MOST_DUPLICATES = 50
@@ -35,7 +34,7 @@ def of_vectors(subject: Subject, labels: Kinds | None) -> Part:
     """The data of a page about vectors without their log."""
     embedding, rows = subject.embedding, subject.rows
     seen = embedding.frequencies
-    rare = _rare_in_training(embedding)
+    rare = rare_in_training(embedding)
     return {
         "title": "Action vectors",
         "size": f"{len(embedding):,} actions",
@@ -166,7 +165,7 @@ def _actions(
         if evaluation.structured:
             colourings = {**colourings, "stability": stability}
     else:
-        rare = _rare_in_training(embedding)
+        rare = rare_in_training(embedding)
     off_map = subject.codes(corpus)[len(rows) : described]
     return {
         **actions.map_part(subject, labels, colourings),
@@ -175,12 +174,6 @@ def _actions(
         "rare": rare[rows].astype(int).tolist(),
         "stable": stable,
     }
-
-
-def _rare_in_training(embedding: Embedding) -> np.ndarray:
-    """Which actions were too rare where the vectors were learned, as far as that is known."""
-    seen = embedding.frequencies
-    return np.zeros(len(embedding), bool) if seen is None else seen < MIN_EVENTS
 
 
 def _routines(subject: Subject, found: Routines, episodes: Episodes) -> Part:
