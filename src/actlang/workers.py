@@ -51,7 +51,9 @@ class Workers:
 
     def require_access(self, *paths: Path | None) -> None:
         """Refuse at once if a cluster's workers cannot see files or folders of this machine."""
-        for path in filter(None, paths) if self.remote else ():
+        if not self.remote:
+            return
+        for path in filter(None, paths):
             if not self.submit(Path.exists, path).result():
                 raise InputError(
                     f"The Dask workers cannot see {path}. The log, and the folder named by the "

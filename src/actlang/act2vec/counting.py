@@ -86,24 +86,16 @@ class Counting:
         progress: bool,
     ) -> Counts:
         """Count a corpus, or anything that `read` takes, to be fitted at once."""
-        return self._fold(source, threads=threads, scheduler=scheduler, progress=progress)[0]
+        return self._fold(source, progress, threads, scheduler)[0]
 
     def fold(
-        self,
-        source: Corpus | Any,
-        *,
-        threads: int | None = None,
-        scheduler: Scheduler = None,
-        progress: bool,
-        **options: Any,
+        self, source: Corpus | Any, *, progress: bool, **options: Any
     ) -> tuple[Counts, Folded[Counts]]:
         """Count a log, to be kept or added to, and also return what else is known of it.
 
         These counts carry the log's fingerprints. `options` are those of `read`.
         """
-        counts, folded = self._fold(
-            source, threads=threads, scheduler=scheduler, progress=progress, **options
-        )
+        counts, folded = self._fold(source, progress, **options)
         if counts.frequencies.any():
             whole_files = not isinstance(source, Corpus)
             counts = replace(counts, logs=fingerprints(counts, folded.summary, whole_files))
@@ -112,27 +104,28 @@ class Counting:
     def _fold(
         self,
         source: Corpus | Any,
-        *,
-        threads: int | None,
-        scheduler: Scheduler,
         progress: bool,
+        threads: int | None = None,
+        scheduler: Scheduler = None,
         **options: Any,
     ) -> tuple[Counts, Folded[Counts]]:
         workers: dict[str, Any] = {"threads": threads, "scheduler": scheduler}
         if self.chance is None and (self.min_count > 1 or self.subsample):
             corpus = corpus_of(source, **options, **workers)
             thinning = replace(self, chance=self._chance(corpus, workers))
-            return thinning._fold(corpus, progress=progress, **workers)
+            return thinning._fold(corpus, progress, threads, scheduler)
         fields = ["actions"]
         if self.given_state or self.context != "actions":
             fields += ["states", "next_states"]
+        # Only the plainest count can be made while the log is still being read.
+        early = replace(self, seed=0) == Counting(window=self.window)
         folded = fold(
             source,
             self._count_one,
             add_up,
             fields=fields,
             events=EVENTS_AT_ONCE // self.ngram**2,
-            early=replace(self, seed=0) == Counting(window=self.window),
+            early=early,
             title="Counting" if progress else None,
             **workers,
             **options,
@@ -142,6 +135,7 @@ class Counting:
         return folded.total, folded
 
     def _chance(self, corpus: Corpus, workers: Mapping[str, Any]) -> dict[Label, float]:
+        """Work out the chance that thinning keeps each action, or each sequence of actions."""
         labels, frequencies = corpus.labels, corpus.frequencies()
         if self.ngram > 1:
             tokens = Counting(window=1, ngram=self.ngram, overlap=self.overlap)

@@ -233,7 +233,8 @@ def add_up(parts: Iterable[Counts | None]) -> Counts | None:
             part = sums.pop() + part
         sums.append(part)
     while len(sums) > 1:
-        sums[-2:] = [sums[-2] + sums[-1]]
+        last = sums.pop()
+        sums[-1] += last
     return sums[0] if sums else None
 
 

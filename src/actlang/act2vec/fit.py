@@ -73,9 +73,8 @@ def fit(
     check_int("dim", dim, 1, MAX_DIM)
     check_seed(seed)
     check_choice("solver", solver, ("auto", "dense", "sparse"))
-    negatives = (
-        NEGATIVES if negatives is None else check_int("negatives", negatives, 1, MAX_NEGATIVES)
-    )
+    negatives = NEGATIVES if negatives is None else negatives
+    negatives = check_int("negatives", negatives, 1, MAX_NEGATIVES)
     l2 = None if l2 is None else check_float("l2", l2, 0, MAX_L2)
     iterations = None if iterations is None else check_int("iterations", iterations, 1)
     if context == "ordered" and l2 is not None:
@@ -114,7 +113,7 @@ def fit(
             from actlang.act2vec import skipgram  # It imports Numba, which takes a while.
 
             projection = None
-            actions, contexts, solver, l2 = skipgram.learn(
+            (actions, contexts), solver, l2 = skipgram.learn(
                 counts, dim, negatives, l2, solver, iterations, seed, run, progress
             )
 
@@ -129,7 +128,8 @@ def fit(
         "min_count": min_count,
         "subsample": subsample,
     }
-    offset, common = float(np.float32(-np.log(negatives))), _common_direction(actions)
+    offset = float(np.float32(-np.log(negatives)))
+    common = _common_direction(actions)
     factors = Factors(actions, contexts, counts.context_labels, offset, common, projection)
     embedding = Embedding(
         labels,

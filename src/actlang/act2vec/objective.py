@@ -20,8 +20,6 @@ from actlang.act2vec.kernels import cell_terms, negative_terms
 from actlang.threads import Map, spans
 
 TILE_ROWS = 256
-Negatives = tuple[np.ndarray, np.ndarray]
-"""Columns that stand for all, and the share of all contexts that each stands for."""
 
 
 class Objective:
@@ -84,8 +82,11 @@ class Objective:
         chance *= self.column_shares.astype(np.float32)[columns]
         return chance
 
-    def draw_negatives(self, size: int, seed: int) -> Negatives:
-        """Draw a stratified sample of columns by frequency, or take all if they are few enough."""
+    def draw_negatives(self, size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Draw a stratified sample of columns by frequency, or take all if they are few enough.
+
+        Also returns the share of all contexts that each of those columns stands for.
+        """
         columns, cumulative = self._by_frequency
         if size >= len(columns):
             return columns, self.column_shares[columns].astype(np.float32)

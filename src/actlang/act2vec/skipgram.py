@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,15 +25,6 @@ ACTION_LENGTH = 2
 """The length of action vectors for which the sparse solver's steps and penalty were made."""
 
 
-class Solution(NamedTuple):
-    """The two factors, and the choices that led to them."""
-
-    actions: np.ndarray
-    contexts: np.ndarray
-    solver: str
-    l2: float
-
-
 def learn(
     counts: Counts,
     dim: int,
@@ -45,8 +35,8 @@ def learn(
     seed: int,
     run: Map,
     progress: bool,
-) -> Solution:
-    """Minimise the objective. The options are those of `fit`."""
+) -> tuple[Pair, str, float]:
+    """Return the two factors, and the solver and penalty used. The options are those of `fit`."""
     objective = Objective.of(counts.pairs, negatives, counts.symmetric, counts.state_of_context())
     solver = _choose_solver(objective, solver)
     method = SOLVERS[solver]
@@ -62,7 +52,7 @@ def learn(
         if l2 is None:
             l2 = penalty.choose(counts, negatives, trial, run) if choosing else penalty.USUAL
         actions, contexts = method.solve(objective, dim, l2, steps, seed, run, advance)
-    return Solution(*canonical(actions, contexts, dim), solver, l2)
+    return canonical(actions, contexts, dim), solver, l2
 
 
 def learn_contexts(

@@ -81,15 +81,18 @@ def canonical(actions: np.ndarray, contexts: np.ndarray, dim: int) -> Pair:
     u, values, vt = np.linalg.svd(left @ right.T)
     rank = min(dim, len(values))
     scale = np.sqrt(values[:rank])
-    result = []
-    for factor, change in ((actions, to_left @ u), (contexts, to_right @ vt.T)):
+
+    def scaled(factor: np.ndarray, change: np.ndarray) -> np.ndarray:
         padded = np.zeros((factor.shape[1], dim), np.float32)
         padded[:, :rank] = change[:, :rank] * scale
-        result.append(factor @ padded)
-    signs = np.where(np.einsum("ij,ij,ij->j", *[result[0]] * 3) < 0, -1, 1).astype(np.float32)
-    result[0] *= signs
-    result[1] *= signs
-    return result[0], result[1]
+        return factor @ padded
+
+    actions, contexts = scaled(actions, to_left @ u), scaled(contexts, to_right @ vt.T)
+    skews = np.einsum("ij,ij,ij->j", actions, actions, actions)
+    signs = np.where(skews < 0, -1, 1).astype(np.float32)
+    actions *= signs
+    contexts *= signs
+    return actions, contexts
 
 
 def _orthonormal(matrix: np.ndarray) -> np.ndarray:

@@ -20,15 +20,18 @@ class Approximate:
 
     def __init__(self, vectors: np.ndarray, exact: Neighbours) -> None:
         faiss = require("faiss", "rl")
-        (size, dim), self._exact = vectors.shape, exact
-        cells, random = int(2 * size**0.5), np.random.default_rng(0)
+        self._exact = exact
+        size, dim = vectors.shape
+        cells = int(2 * size**0.5)
         # Cells are scanned as 4-bit codes, and the best few of those are then measured exactly.
         self._index = faiss.index_factory(dim, f"IVF{cells},PQ{dim}x4fs,RFlat")
-        self._index.k_factor, lists = REFINED, faiss.extract_index_ivf(self._index)
+        self._index.k_factor = REFINED
+        lists = faiss.extract_index_ivf(self._index)
         lists.cp.niter, lists.cp.max_points_per_centroid = 8, 48
         self._index.train(vectors)
         self._index.add(vectors)
         # A policy's points lie among the actions, or anywhere in the box around them.
+        random = np.random.default_rng(0)
         among = random.normal(vectors[random.integers(size, size=PROBES)], vectors.std(axis=0) / 2)
         around = random.uniform(vectors.min(axis=0), vectors.max(axis=0), (PROBES, dim))
         probes = np.vstack([among, around]).astype(np.float32)

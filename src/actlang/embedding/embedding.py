@@ -337,11 +337,10 @@ def _check_fit_settings(settings: Mapping[str, Any], factors: Factors | None) ->
     check_int("negatives", settings["negatives"], 1, MAX_NEGATIVES)
     check_int("ngram", settings["ngram"], 1, MAX_SEQUENCE)
     check_int("min_count", settings["min_count"], 1)
-    if (settings["context"] == "ordered") != (
-        factors is not None and factors.projection is not None
-    ):
+    ordered = settings["context"] == "ordered"
+    if ordered != (factors is not None and factors.projection is not None):
         raise ValueError("its factors do not match its settings")
-    if settings["context"] != "ordered":
+    if not ordered:
         check_float("l2", settings["l2"], 0, np.inf)
     elif settings["given_state"] or settings["l2"] is not None:
         raise ValueError("its settings do not go together")

@@ -98,7 +98,6 @@ class Factors:
     @classmethod
     def unpack(cls, header: dict[str, Any], arrays: Arrays) -> Factors:
         """Read back what `pack` gave, and raise ValueError if the parts do not fit together."""
-
         given = {**arrays, "offset": header["offset"]}
 
         def numbers(name: str) -> np.ndarray:
@@ -118,8 +117,7 @@ class Factors:
         _, dim = factors.actions.shape
         if np.shape(factors.common) not in ((), (dim,)):
             raise ValueError("its factors do not fit together")
-        if factors.projection is not None and not factors.projection.fits(
-            len(factors.contexts), dim
-        ):
+        projection = factors.projection
+        if projection is not None and not projection.fits(len(factors.contexts), dim):
             raise ValueError("its projection does not fit its factors")
         return factors

@@ -23,12 +23,11 @@ def kmeans(vectors: np.ndarray, k: int, seed: int) -> np.ndarray:
     from sklearn.exceptions import ConvergenceWarning
 
     check_int("The number of clusters", k, 1, len(vectors))
+    seed = check_seed(seed)
     if len(vectors) <= FULL_KMEANS_ROWS:
-        model = KMeans(
-            k, n_init=10 if len(vectors) * k <= 10**5 else 2, random_state=check_seed(seed)
-        )
+        model = KMeans(k, n_init=10 if len(vectors) * k <= 10**5 else 2, random_state=seed)
     else:
-        model = MiniBatchKMeans(k, n_init=3, batch_size=4096, random_state=check_seed(seed))
+        model = MiniBatchKMeans(k, n_init=3, batch_size=4096, random_state=seed)
     # It warns where equal vectors leave fewer than k clusters.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), _without_openmp():
         found = model.fit_predict(vectors)
