@@ -94,7 +94,9 @@ def compare_groups(
     groups = [group for group in large.tolist() if values[group] != POOLED]
     if not groups:
         raise InputError(f"{by!r} gives no two groups of {SMALLEST_GROUP} or more episodes.")
-    groups, other = (groups[:1], values[1]) if len(values) == 2 else (groups, THE_REST)
+    other = THE_REST
+    if len(values) == 2:  # The second group would only mirror the first.
+        groups, other = groups[:1], values[1]
 
     measures, moments = _moments(corpus, codes, len(values), with_length)
     figures = np.hstack([_intervals(moments, sizes, group, len(groups)) for group in groups])

@@ -27,14 +27,9 @@ MOST_GROUPS = 6
 TYPICAL_ACTIONS = 3
 
 
-def steps_for(corpus: Corpus, embedding: Embedding) -> Corpus:
-    """Put episodes in the embedding's terms: as overlapping sequences, if it embeds those."""
-    return ngrams(corpus, embedding.settings.get("ngram", 1), overlap=True)
-
-
 def episode_vectors(corpus: LogLike, embedding: Embedding) -> np.ndarray:
     """(episodes, dim): the direction of each episode's actions, each weighted by log(1 + count)."""
-    steps = steps_for(as_corpus(corpus), embedding)
+    steps = ngrams(as_corpus(corpus), embedding.settings.get("ngram", 1), overlap=True)
     vectors = embedding.select(steps.labels, missing="zero").vectors
     if not vectors.any():
         raise InputError("The embedding and the log have no action in common.")

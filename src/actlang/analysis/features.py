@@ -75,7 +75,7 @@ class EpisodeFeatures(TransformerMixin, BaseEstimator):
         width = len(self.get_feature_names_out())
         check_int("Episodes times features", len(corpus) * width, 0, MAX_NUMBERS)
         # After the known actions come the start of an episode and then every unknown action.
-        codes = np.fromiter(map(LabelIndex(self.labels_).find, corpus.labels), np.int32)
+        codes = LabelIndex(self.labels_).find_all(corpus.labels).astype(np.int32)
         actions = np.where(codes < 0, size + 1, codes)[corpus.actions]
         known = replace(corpus, labels=tuple(range(size + 2)), actions=actions)
         uses, episode = usage(known), corpus.episode_of_event()

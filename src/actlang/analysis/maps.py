@@ -64,7 +64,9 @@ def place(embedding: Embedding, rows: np.ndarray, seed: int) -> tuple[np.ndarray
     if embedding.dim <= 2:
         padded = np.pad(embedding.vectors[rows], [(0, 0), (0, 2 - embedding.dim)])
         return padded, "The vectors are drawn as they are."
-    vectors = _compared(embedding, rows)
+    vectors = embedding.vectors[rows]
+    if metric_of(embedding) == "cosine":
+        vectors = unit(vectors)
     points = geometry.project(vectors[:TSNE_ROWS], "tsne", 2, seed)
     method = "Actions that are used alike lie close together; long distances mean little (t-SNE)."
     if len(rows) <= TSNE_ROWS:
@@ -103,8 +105,3 @@ def kind_colours(embedding: Embedding, rows: np.ndarray, labels: Kinds) -> Colou
     known = kinds_by_row(embedding, labels)
     kinds = [min(known[row]) if row in known else None for row in rows.tolist()]
     return Colouring(*categories(np.array(kinds, object)), rest="unlabelled")
-
-
-def _compared(embedding: Embedding, rows: np.ndarray) -> np.ndarray:
-    vectors = embedding.vectors[rows]
-    return unit(vectors) if metric_of(embedding) == "cosine" else vectors

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from actlang.analysis.order import Z_95
 from actlang.corpus.formats.paths import open_text
 from actlang.corpus.schema.sources import reading
 from actlang.embedding.embedding import Embedding
@@ -23,7 +24,6 @@ from actlang.names import readings
 Kinds: TypeAlias = "Mapping[Any, object] | PathLike"
 """Known kinds of actions: a mapping from action to kind or kinds, or a CSV file of both."""
 NEIGHBOURS = 5
-Z_95 = 1.96
 CHANCE_PAIRS = 250_000
 CHANCE_PARTNERS = 20
 """Purity by chance is taken over about so many random pairs, and at least so many an action."""

@@ -53,15 +53,11 @@ def plot(
     groups = [*zip(colours.names, maps.PALETTE, strict=False), (colours.rest, maps.NEUTRAL)]
     codes = np.where(colours.codes < 0, len(colours.names), colours.codes)
     x, y = points.T
-    drawn = [
-        (
-            ax.scatter(x[codes == code], y[codes == code], s=size, c=colour, linewidths=0),
-            _short(name),
-        )
-        for code, (name, colour) in enumerate(groups)
-        if (codes == code).any()
-    ]
-    dots, keys = zip(*drawn, strict=True)
+    dots, keys = [], []
+    for code, (name, colour) in enumerate(groups):
+        if (members := codes == code).any():
+            dots.append(ax.scatter(x[members], y[members], s=size, c=colour, linewidths=0))
+            keys.append(_short(name))
     columns = 6 if max(map(len, keys)) < LONGEST_NAME / 2 else 3
     legend = ax.legend(
         dots,

@@ -34,6 +34,7 @@ class Refits:
     def __init__(self, embedding: Embedding, held: Corpus, advance: Callable[[int], None]) -> None:
         self._embedding = embedding
         self._held = held
+        self._min_count = max(embedding.settings["min_count"] // 2, 1)  # A part is half the log.
         self._advance = advance
 
     def fit(self, part: Corpus, *, shuffled: bool = False, dim: int = 0) -> Embedding | None:
@@ -45,7 +46,7 @@ class Refits:
             return fit(
                 shuffle(tokens, settings["seed"]) if shuffled else tokens,
                 dim=dim or self._embedding.dim,
-                min_count=max(settings["min_count"] // 2, 1),
+                min_count=self._min_count,
                 progress=False,
                 **{name: settings[name] for name in same},
             )
@@ -55,30 +56,26 @@ class Refits:
             self._advance(1)
 
     def half_vectors(self, log: Corpus, select: Selection | None = None) -> np.ndarray:
-        """Learn only the vectors of some episodes, in the embedding's rows.
+        """Learn only the vectors of some episodes, in the embedding's rows. Others are zero.
 
         For a log that stays on disk, `select` takes those episodes from each of its portions.
         """
         settings = self._embedding.settings
         how = {name: settings[name] for name in (*SETTINGS, "subsample", "seed")}
-        counting = Counting(**how, min_count=max(settings["min_count"] // 2, 1), select=select)
+        counting = Counting(**how, min_count=self._min_count, select=select)
         dim = self._embedding.dim
         try:
             counts = counting.count(log, progress=False)
             if settings["context"] == "ordered":
-                return self.vectors(Embedding(counts.labels, ordered_vectors(counts, dim)))
-            same = {name: settings[name] for name in ("context", "negatives", "l2", "seed")}
-            return self.vectors(fit(counts, dim=dim, progress=False, **same))
+                model = Embedding(counts.labels, ordered_vectors(counts, dim))
+            else:
+                same = {name: settings[name] for name in ("context", "negatives", "l2", "seed")}
+                model = fit(counts, dim=dim, progress=False, **same)
+            return model.select(self._embedding.labels, missing="zero").vectors
         except InputError:
-            return self.vectors(None)
+            return np.zeros_like(self._embedding.vectors)
         finally:
             self._advance(1)
-
-    def vectors(self, model: Embedding | None) -> np.ndarray:
-        """The model's vectors in the embedding's rows. Actions that the model lacks get zeros."""
-        if model is None:
-            return np.zeros_like(self._embedding.vectors)
-        return model.select(self._embedding.labels, missing="zero").vectors
 
     def loss(self, model: Embedding | None) -> float:
         """The held-out loss. It is NaN without a model, or if it knows no held-out pair."""

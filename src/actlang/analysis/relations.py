@@ -76,16 +76,17 @@ def evidence(corpus: Corpus, a: np.ndarray, b: np.ndarray, n: int) -> Pairs:
     alike &= likeness >= ALIKE - LEEWAY / np.sqrt(np.minimum(seen[a], seen[b]))
     either_rare = rare[a] | rare[b]
 
-    (near, *own), totals = _nearby(corpus, asked, np.array([a, a, b]), np.array([b, a, b]))
+    nearby, totals = _nearby(corpus, asked, np.array([a, a, b]), np.array([b, a, b]))
+    near, a_near_a, b_near_b = nearby
     often = near >= OFTEN * np.minimum(seen[a], seen[b])
     drawn = often & _clearly_over(near, totals[a] * totals[b] / max(totals.sum(), 1))
     same_place = before.likeness >= ALIKE
-    paired = drawn & (
-        ~(alike | same_place) | _clearly_over(near, _if_interchangeable(*np.divide(own, 2)))
-    )
+    over_repeats = _clearly_over(near, _if_interchangeable(a_near_a / 2, b_near_b / 2))
+    paired = drawn & (~(alike | same_place) | over_repeats)
 
     uses = usage(corpus)
-    (both, across), episodes = _meetings(uses, a, b), np.diff(uses.indptr)
+    episodes = np.diff(uses.indptr)
+    both, across = _meetings(uses, a, b)
     together = both / np.maximum(episodes[a] + episodes[b] - both, 1)
     codes, places = np.unique([a, b], return_inverse=True)
     repeats = (_meetings(uses, codes, codes)[1] - seen[codes]).clip(0) / 2

@@ -123,8 +123,10 @@ def routines(corpus: LogLike, n: int = 10, *, names: Names | None = None) -> Rou
 
     sequences = _sequences(without_false_order(corpus, seed=0), n)
     sequences.sort(key=lambda one: (-one.episodes, -one.times))
-    lists = (Rows(listed, Routine._fields) for listed in (paths, sequences))
-    return Routines(next(lists), next(lists), len(corpus), len(counts), corpus.labels)
+    fields = Routine._fields
+    return Routines(
+        Rows(paths, fields), Rows(sequences, fields), len(corpus), len(counts), corpus.labels
+    )
 
 
 class Candidate(NamedTuple):
@@ -142,7 +144,8 @@ def _sequences(corpus: Corpus, n: int) -> list[Routine]:
 
     So the parts of a routine, and the same routine from another of its steps, are not listed too.
     """
-    candidates, found = list(_candidates(corpus)), list[Routine]()
+    candidates = list(_candidates(corpus))
+    found: list[Routine] = []
     explained = np.zeros(corpus.events, bool)
     # A sequence's merit only falls as steps are explained, so few need to be counted again.
     queue = [(-_merit(len(one.starts), one.by_chance), at) for at, one in enumerate(candidates)]

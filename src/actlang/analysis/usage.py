@@ -114,26 +114,18 @@ def tokens_for(corpus: Corpus, embedding: Embedding) -> Corpus:
     return ngrams(corpus, settings.get("ngram", 1), overlap=settings.get("overlap", False))
 
 
-def codes_of_rows(corpus: Corpus, embedding: Embedding) -> np.ndarray:
-    """(embedding's labels,): each one's code in the corpus, or -1."""
-    codes = np.fromiter(map(LabelIndex(corpus.labels).find, embedding.labels), np.int64)
-    if (codes < 0).all():
-        raise InputError("The embedding and the log have no action in common.")
-    return codes
-
-
 def too_rare(corpus: Corpus) -> np.ndarray:
     """(labels,): whether an action has too few events, or has them in too few episodes."""
     return _too_few(*_support(corpus))
 
 
 def rare_actions(corpus: Corpus, embedding: Embedding) -> tuple[np.ndarray, np.ndarray]:
-    """Give `too_rare` and the events of each row of the embedding, in a log of any size."""
+    """Tell for each row of the embedding whether it is too rare in a log, and count its events."""
     if embedding.settings.get("ngram", 1) > 1:
         events, episodes = np.zeros((2, len(embedding) + 1), np.int64)
         for part in filter(partial(has_ngrams, k=embedding.settings["ngram"]), _parts(corpus)):
             tokens = tokens_for(part, embedding)
-            rows = np.fromiter(map(embedding.index.find, tokens.labels), np.int64)
+            rows = embedding.index.find_all(tokens.labels)
             for total, more in zip((events, episodes), _support(tokens), strict=True):
                 np.add.at(total, rows, more)
         return _too_few(events, episodes)[:-1], events[:-1]
@@ -142,7 +134,9 @@ def rare_actions(corpus: Corpus, embedding: Embedding) -> tuple[np.ndarray, np.n
         episodes += _support(part)[1]
         if not _too_few(events, episodes)[events >= MIN_EVENTS].any():
             break  # The other parts can change nothing.
-    codes = codes_of_rows(corpus, embedding)
+    codes = LabelIndex(corpus.labels).find_all(embedding.labels)
+    if (codes < 0).all():
+        raise InputError("The embedding and the log have no action in common.")
     return np.append(_too_few(events, episodes), True)[codes], np.append(events, 0)[codes]
 
 
@@ -155,8 +149,8 @@ def _parts(corpus: Corpus) -> Iterable[Corpus]:
 def _support(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """Count each action's events, and the episodes (or parts of long ones) that hold it."""
     units = pieces(corpus)
-    (events,), (episodes,), *_ = totals(units, np.zeros(len(units), int), 1)
-    return events.astype(np.int64), episodes.astype(np.int64)
+    found = totals(units, np.zeros(len(units), int), 1)
+    return found.events[0].astype(np.int64), found.episodes[0].astype(np.int64)
 
 
 def _too_few(events: np.ndarray, episodes: np.ndarray) -> np.ndarray:

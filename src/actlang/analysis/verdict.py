@@ -47,7 +47,6 @@ class Evaluation:
     """Vectors fitted to halves of the episodes, two for each cut, in the embedding's rows."""
     sample: tuple[int, int] | None = None
     """In a large log, the episodes and events behind `order`, `losses` and the suggestions."""
-
     ties_shuffled: bool = False
     """Whether the log listed events of one time by name, so that their order was left out."""
 
@@ -69,7 +68,11 @@ class Evaluation:
     @property
     def verdict(self) -> str:
         """The conclusion, in plain words."""
-        return " ".join([self.order_verdict, *self._about_vectors()])
+        sentences = self._with_structure() if self.structured else self._without_structure()
+        if rare := len(self.rare):
+            verb = "are" if rare > 1 else "is"
+            sentences.append(f"{rare:,} of {self.actions:,} actions {verb} too rare to place.")
+        return " ".join([self.order_verdict, *sentences])
 
     @property
     def order_verdict(self) -> str:
@@ -90,14 +93,6 @@ class Evaluation:
         if self.ties_shuffled:
             text += " Events of one time are listed by name, so their order was not counted."
         return text
-
-    def _about_vectors(self) -> list[str]:
-        """The verdict's sentences about the vectors, which follow those about order."""
-        sentences = self._with_structure() if self.structured else self._without_structure()
-        if rare := len(self.rare):
-            verb = "are" if rare > 1 else "is"
-            sentences.append(f"{rare:,} of {self.actions:,} actions {verb} too rare to place.")
-        return sentences
 
     def figures(self) -> dict[str, str]:
         """The numbers behind the verdict, as lines of text under their headings."""

@@ -20,6 +20,7 @@ from actlang.analysis.report.subject import Part, Subject
 from actlang.analysis.report.transitions import Transitions, beside_part, flow_part, has_flow
 from actlang.analysis.routines import Routine, Routines, routines
 from actlang.analysis.usage import rare_actions, tokens_for
+from actlang.analysis.verdict import Evaluation
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.summary import summarize, summary_rows
 from actlang.embedding.embedding import rare_in_training
@@ -93,7 +94,7 @@ def of_log(
     found = [*found, trust] if evaluation.structured else [trust, *found]
 
     return {
-        **_heading(subject, log),
+        **_heading(subject, evaluation, log),
         "structured": evaluation.structured,
         "flow": flow,
         "described": described,
@@ -111,10 +112,9 @@ def of_log(
     }
 
 
-def _heading(subject: Subject, log: Corpus) -> Part:
+def _heading(subject: Subject, evaluation: Evaluation, log: Corpus) -> Part:
     """What was read, and the statistics. Files go by their names alone, without their folders."""
-    evaluation, privacy = subject.evaluation, subject.privacy
-    assert evaluation is not None
+    privacy = subject.privacy
     summary = summarize(log)
     files = [Path(name).name for name in summary.get("files", [])]
     left_out = {Path(name).name: why for name, why in summary.get("left_out", {}).items()}

@@ -35,13 +35,14 @@ class Finding(NamedTuple):
 def about_routines(found: Routines) -> Iterator[Finding]:
     """The commonest path, or that there is none, and the commonest recurring sequence."""
     paths = found.paths
+    told: Sequence[Label] = ()
     if paths and paths[0].share >= TELLING_SHARE:
-        top, steps = paths[0], len(paths[0].actions)
+        top, told = paths[0], paths[0].actions
         text = (
             f"{percent(top.share)} of episodes ({top.episodes:,} of {found.episodes:,}) take the "
-            f"same path of {counted(steps, 'step')}."
+            f"same path of {counted(len(told), 'step')}."
         )
-        if found.distinct_paths > PATHS_SUMMED <= len(paths):
+        if len(paths) >= PATHS_SUMMED and found.distinct_paths > PATHS_SUMMED:
             covered = sum(path.share for path in paths[:PATHS_SUMMED])
             text += (
                 f" The {PATHS_SUMMED} commonest of {found.distinct_paths:,} paths cover "
@@ -53,14 +54,11 @@ def about_routines(found: Routines) -> Iterator[Finding]:
             f"No path is common: the {found.episodes:,} episodes take "
             f"{found.distinct_paths:,} different ones."
         )
-        link = (
-            ("See those that recur", {"at": "paths"})
-            if paths
-            else ("See one", {"view": "episodes"})
-        )
-        yield Finding("Paths", text, *link)
+        if paths:
+            yield Finding("Paths", text, "See those that recur", {"at": "paths"})
+        else:
+            yield Finding("Paths", text, "See one", {"view": "episodes"})
     # A sequence that only restates the commonest path would be the same finding twice.
-    told = paths[0].actions if paths and paths[0].share >= TELLING_SHARE else ()
     fresh = [one for one in found.sequences if not _holds(told, one.actions)]
     if fresh and fresh[0].share >= TELLING_SHARE:
         text = f"{percent(fresh[0].share)} of episodes hold this run of actions."

@@ -60,7 +60,8 @@ class Report:
     """The columns that were kept out of the page, each with the reason."""
 
     def __repr__(self) -> str:
-        return f"Report({str(self.path) if self.path else 'not saved'!r})"
+        where = str(self.path) if self.path else "not saved"
+        return f"Report({where!r})"
 
     def _repr_html_(self) -> str:
         frame = 'sandbox="allow-scripts allow-downloads" style="width:100%;height:900px;border:0"'

@@ -38,6 +38,7 @@ class Transitions(NamedTuple):
 
     @classmethod
     def of(cls, corpus: Corpus) -> Transitions:
+        """Count the transitions of a corpus."""
         edge = len(corpus.labels)
         starts = corpus.offsets[:-1][corpus.lengths > 0]
         codes = np.append(np.insert(corpus.actions.astype(np.int64), starts, edge), edge)
@@ -49,8 +50,10 @@ class Transitions(NamedTuple):
 def beside_part(subject: Subject, corpus: Corpus, transitions: Transitions) -> Part:
     """For each action named so far, its events and the commonest actions just before and after."""
     codes = subject.codes(corpus)
-    most = BESIDE if len(codes) <= MANY_ACTIONS else BESIDE_OF_MANY
-    most = FLOW_ACTIONS + 1 if has_flow(corpus) else most
+    if has_flow(corpus):
+        most = FLOW_ACTIONS + 1
+    else:
+        most = BESIDE if len(codes) <= MANY_ACTIONS else BESIDE_OF_MANY
 
     def commonest(own: np.ndarray, other: np.ndarray) -> list[list[int]]:
         order = np.flatnonzero(np.isin(own, codes, kind="table"))
