@@ -53,9 +53,9 @@ class Model:
             probabilities[VECTOR_GUESS] = self.vectors.probabilities(steps, self.frequencies)
         return Guesses(grades, probabilities)
 
-    def probabilities(self, steps: Steps, *, leave_out: bool = False) -> np.ndarray:
+    def probabilities(self, steps: Steps) -> np.ndarray:
         """(steps,): the probability of what was taken at each, without `repeat_factor`."""
-        return self.guesses(steps, leave_out=leave_out).mixed(self.weights)
+        return self.guesses(steps).mixed(self.weights)
 
     def distribution(self, history: np.ndarray) -> np.ndarray:
         """(codes,): the probability of each after a history, which is an int32 array of codes."""

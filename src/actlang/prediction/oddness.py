@@ -37,7 +37,7 @@ class Oddness(NamedTuple):
     """The scores of a log, and the evidence that they are made of."""
 
     scores: np.ndarray
-    """(episodes,): the strongest of the three kinds of evidence below."""
+    """(episodes,): the strongest evidence, be it of a step, a loop or a missing action."""
     steps: np.ndarray
     """(steps,): how much likelier each is by its frequency alone than by the model."""
     unknown: np.ndarray
@@ -46,10 +46,8 @@ class Oddness(NamedTuple):
     """(episodes,): the evidence that an action comes too often."""
     loop_codes: np.ndarray
     """(episodes,): that action."""
-    absences: np.ndarray
-    """(episodes,): the evidence that an expected action is missing."""
     absent_codes: np.ndarray
-    """(episodes,): that action."""
+    """(episodes,): the expected action whose absence is the most surprising."""
 
 
 def oddness(model: Model, episodes: Episodes, *, leave_out: bool) -> Oddness:
@@ -61,7 +59,7 @@ def oddness(model: Model, episodes: Episodes, *, leave_out: bool) -> Oddness:
     worst_steps = np.maximum.reduceat(steps, episodes.offsets[:-1])
     worst_steps -= LENGTH_ALLOWANCE * np.log(np.maximum(lengths / SHORT_EPISODE, 1))
     scores = np.max([worst_steps, loops, absences], axis=0)
-    return Oddness(scores, steps, unknown, loops, loop_codes, absences, absent_codes)
+    return Oddness(scores, steps, unknown, loops, loop_codes, absent_codes)
 
 
 def expected_codes(model: Model) -> np.ndarray:

@@ -12,7 +12,7 @@ from actlang.corpus.corpus import Corpus
 from actlang.display import Rows
 from actlang.errors import check_int, check_seed
 from actlang.files import PathLike
-from actlang.labels import Label, LabelIndex, several
+from actlang.labels import Label, LabelIndex
 from actlang.names import Names, pack_labels, with_names
 from actlang.prediction import storage
 from actlang.prediction.faults import Unusual, most_unusual
@@ -63,7 +63,7 @@ class Predictor:
 
     def probabilities(self, history: Iterable[object] = ()) -> np.ndarray:
         """(labels + 1,): the probability of each of `labels` after a history, then of the end."""
-        return self._model.distribution(self._codes(several(history)))
+        return self._model.distribution(self._codes(history))
 
     def draw(self, codes: Sequence[int] | np.ndarray, random: np.random.Generator) -> int:
         """Draw the next action, given that the episode goes on.

@@ -64,10 +64,9 @@ class Episodes(NamedTuple):
         """Count how often each episode takes each action. The end counts as one."""
         size = int(self.codes.max()) + 1
         keys = np.repeat(np.arange(len(self.offsets) - 1) * size, np.diff(self.offsets))
-        keys = np.sort((keys + self.codes)[self.codes >= 0])
-        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-        episode, code = np.divmod(keys[firsts], size)
-        return Uses(episode, code, np.diff(firsts, append=len(keys)))
+        keys, times = np.unique((keys + self.codes)[self.codes >= 0], return_counts=True)
+        episode, code = np.divmod(keys, size)
+        return Uses(episode, code, times)
 
     def batches(self) -> Iterator[Steps]:
         """Yield all steps in order, in batches of whole blocks."""
