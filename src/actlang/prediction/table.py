@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +13,18 @@ from actlang.corpus.kernels import offsets_of
 from actlang.jit import kernel
 from actlang.prediction.contexts import context_hashes
 from actlang.prediction.steps import Steps
+from actlang.threads import ordered_map
 
 CODE_BITS = 25
 CODE_MASK = 2**CODE_BITS - 1
 """A cell is the high bits of a context's hash, followed by the code of the next action."""
 MAX_CELLS = 2**24
 """Past this, the contexts that were seen least are forgotten."""
+COUNTING_THREADS = 2
+"""So many threads sort batches, which is enough to keep busy the one that merges them."""
+
+Tally = tuple[np.ndarray, np.ndarray]
+"""Cells in rising order, and the count of each."""
 
 
 class Counted(NamedTuple):
@@ -31,7 +39,10 @@ class Counted(NamedTuple):
 
 
 class Table:
-    """Counts of (context, next action). The cells of one context, its row, lie together."""
+    """Counts of (context, next action). The cells of one context, its row, lie together.
+
+    Its arrays are made outside the kernels: NumPy asks for huge pages, and Numba does not.
+    """
 
     def __init__(self, cells: np.ndarray, counts: np.ndarray, kinds: int) -> None:
         self.cells = cells
@@ -41,30 +52,31 @@ class Table:
         # Hashes are spread evenly, so their first bits tell nearly where a row is.
         bits = max(len(cells).bit_length() - 1, 1)
         self._shift = 63 - bits
-        self._directory = offsets_of(np.bincount(cells >> self._shift, minlength=2**bits))
+        self._directory = np.zeros(2**bits + 1, np.int64)
+        _fill_directory(cells, self._shift, self._directory)
 
     @classmethod
     def count(cls, batches: Iterable[Steps], kinds: int) -> Table:
         """Count every step in each of its first so many kinds of context."""
-        merged: list[tuple[np.ndarray, np.ndarray]] = []
-        for steps in batches:
-            cells = (context_hashes(steps, kinds) & ~CODE_MASK | steps.taken).ravel()
-            cells.sort()
-            firsts = _run_starts(cells)
-            merged.append((cells[firsts], np.diff(firsts, append=len(cells))))
-            # Merging tables of like size keeps the work near linear, as in a merge sort.
-            while len(merged) > 1 and 2 * len(merged[-1][0]) > len(merged[-2][0]):
-                merged.append(_pruned(*_merge(*merged.pop(), *merged.pop())))
-        while len(merged) > 1:
-            merged.append(_pruned(*_merge(*merged.pop(), *merged.pop())))
-        return cls(*merged[0], kinds)
+        tallies: list[Tally] = []
+        with ThreadPoolExecutor(COUNTING_THREADS) as pool:
+            count = partial(_tally, kinds=kinds)
+            for tally in ordered_map(pool.submit, count, batches, ahead=COUNTING_THREADS):
+                # Merging tables of like size keeps the work near linear, as in a merge sort.
+                while tallies and 2 * len(tally[0]) > len(tallies[-1][0]):
+                    tally = _added(tally, tallies.pop())
+                tallies.append(tally)
+        while len(tallies) > 1:
+            tallies.append(_added(tallies.pop(), tallies.pop()))
+        return cls(*tallies[0], kinds)
 
     def without(self, steps: Steps) -> Table:
         """Return the table as it would be if these steps had not been counted."""
         cells, *_ = _read(self.cells, self.cumulative, *self.rows(steps), steps.taken)
         counts = np.diff(self.cumulative)
         np.subtract.at(counts, cells[cells >= 0], 1)
-        return Table(self.cells[counts > 0], counts[counts > 0], self.kinds)
+        kept = counts > 0
+        return Table(self.cells[kept], counts[kept], self.kinds)
 
     def rows(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         """Find the first cell and the stop of each context's row. Each is (kinds, steps)."""
@@ -84,15 +96,22 @@ class Table:
         return counted
 
 
-def _run_starts(values: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
+def _tally(steps: Steps, kinds: int) -> Tally:
+    cells = context_hashes(steps, kinds)
+    cells &= ~CODE_MASK
+    cells |= steps.taken
+    return np.unique(cells, return_counts=True)
 
 
-def _pruned(cells: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Drop the rows that were seen least, until at most MAX_CELLS are left."""
+def _added(first: Tally, second: Tally) -> Tally:
+    """Add two tallies, and drop the rows that were seen least until at most MAX_CELLS are left."""
+    most = len(first[0]) + len(second[0])
+    cells, counts = np.empty(most, np.int64), np.empty(most, np.int64)
+    size = _merge(*first, *second, cells, counts)
+    cells, counts = cells[:size], counts[:size]
     if len(cells) <= MAX_CELLS:
         return cells, counts
-    firsts = _run_starts(cells >> CODE_BITS)
+    firsts = np.flatnonzero(np.diff(cells >> CODE_BITS, prepend=-1))
     totals = np.repeat(np.add.reduceat(counts, firsts), np.diff(firsts, append=len(cells)))
     least = 2
     while np.count_nonzero(kept := totals >= least) > MAX_CELLS:
@@ -102,27 +121,38 @@ def _pruned(cells: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 @kernel
 def _merge(
-    cells: np.ndarray, counts: np.ndarray, more_cells: np.ndarray, more_counts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Join two sorted tables, adding the counts of a cell that both hold."""
-    size = len(cells) + len(more_cells)
-    merged, sums = np.empty(size, np.int64), np.zeros(size, np.int64)
+    cells: np.ndarray,
+    counts: np.ndarray,
+    more_cells: np.ndarray,
+    more_counts: np.ndarray,
+    merged: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """Write the sum of two tallies to `merged` and `sums`, and return its number of cells."""
     left = right = done = 0
-    while left < len(cells) or right < len(more_cells):
-        from_left = right == len(more_cells) or (
-            left < len(cells) and cells[left] <= more_cells[right]
-        )
-        cell = cells[left] if from_left else more_cells[right]
-        if done == 0 or merged[done - 1] != cell:
-            merged[done] = cell
-            done += 1
-        if from_left:
-            sums[done - 1] += counts[left]
-            left += 1
-        else:
-            sums[done - 1] += more_counts[right]
-            right += 1
-    return merged[:done], sums[:done]
+    while left < len(cells) and right < len(more_cells):
+        # The processor could not predict a branch here, so each side is taken once or not at all.
+        cell = min(cells[left], more_cells[right])
+        from_left, from_right = int(cells[left] == cell), int(more_cells[right] == cell)
+        merged[done] = cell
+        sums[done] = from_left * counts[left] + from_right * more_counts[right]
+        left, right, done = left + from_left, right + from_right, done + 1
+    for at in range(left, len(cells)):
+        merged[done], sums[done] = cells[at], counts[at]
+        done += 1
+    for at in range(right, len(more_cells)):
+        merged[done], sums[done] = more_cells[at], more_counts[at]
+        done += 1
+    return done
+
+
+@kernel
+def _fill_directory(cells: np.ndarray, shift: int, directory: np.ndarray) -> None:
+    """Turn zeros into the position of the first cell with each value of the leading bits."""
+    for cell in cells:
+        directory[(cell >> shift) + 1] += 1
+    for entry in range(1, len(directory)):
+        directory[entry] += directory[entry - 1]
 
 
 @kernel
