@@ -149,6 +149,8 @@ def test_purity_by_hand_and_from_files(write):
         assert (result.value, result.chance) == (0.75, pytest.approx(1 / 3))
     with pytest.raises(InputError, match="No label is for an action"):
         purity(embedding, {"z": "x"})
+    with pytest.raises(InputError, match="No such file"):
+        purity(embedding, "~no-such-user/kinds.csv")
 
 
 def test_refits_take_the_embeddings_settings(grouped):
