@@ -21,7 +21,7 @@ from actlang.embedding.search import Neighbours, unit
 from actlang.errors import InputError, check_choice, check_float, check_int, check_seed
 from actlang.files import PathLike
 from actlang.labels import Label, LabelIndex, Named, as_labels, label_text, several
-from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS, MAX_SEQUENCE
+from actlang.limits import MAX_DIM, MAX_NEGATIVES, MAX_NUMBERS, MAX_SEQUENCE, MIN_EVENTS
 from actlang.names import Names, pack_labels, unpack_labels, with_names
 
 if TYPE_CHECKING:
@@ -324,6 +324,12 @@ class Embedding:
         return html_table(repr(self), map(cells, rows[:10]), ("action", "seen", "nearest"))
 
 
+def rare_in_training(embedding: Embedding) -> np.ndarray:
+    """Mark the actions that were seen too seldom to trust their vectors, if that is known."""
+    seen = embedding.frequencies
+    return np.zeros(len(embedding), bool) if seen is None else seen < MIN_EVENTS
+
+
 def _check_fit_settings(settings: Mapping[str, Any], factors: Factors | None) -> None:
     """Check the saved settings with which `loss`, `extend` and `evaluate` count and fit again."""
     if lacking := {"window", "context", "given_state", "overlap", "subsample"} - settings.keys():
@@ -331,11 +337,10 @@ def _check_fit_settings(settings: Mapping[str, Any], factors: Factors | None) ->
     check_int("negatives", settings["negatives"], 1, MAX_NEGATIVES)
     check_int("ngram", settings["ngram"], 1, MAX_SEQUENCE)
     check_int("min_count", settings["min_count"], 1)
-    if (settings["context"] == "ordered") != (
-        factors is not None and factors.projection is not None
-    ):
+    ordered = settings["context"] == "ordered"
+    if ordered != (factors is not None and factors.projection is not None):
         raise ValueError("its factors do not match its settings")
-    if settings["context"] != "ordered":
+    if not ordered:
         check_float("l2", settings["l2"], 0, np.inf)
     elif settings["given_state"] or settings["l2"] is not None:
         raise ValueError("its settings do not go together")

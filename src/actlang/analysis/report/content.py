@@ -20,11 +20,11 @@ from actlang.analysis.report.subject import Part, Subject
 from actlang.analysis.report.transitions import Transitions, beside_part, flow_part, has_flow
 from actlang.analysis.routines import Routine, Routines, routines
 from actlang.analysis.usage import rare_actions, tokens_for
+from actlang.analysis.verdict import Evaluation
 from actlang.corpus.corpus import Corpus
 from actlang.corpus.summary import summarize, summary_rows
-from actlang.embedding.embedding import Embedding
+from actlang.embedding.embedding import rare_in_training
 from actlang.labels import Label, label_text
-from actlang.limits import MIN_EVENTS
 
 MOST_ROUTINES = 100
 MOST_DUPLICATES = 50
@@ -35,7 +35,7 @@ def of_vectors(subject: Subject, labels: Kinds | None) -> Part:
     """The data of a page about vectors without their log."""
     embedding, rows = subject.embedding, subject.rows
     seen = embedding.frequencies
-    rare = _rare_in_training(embedding)
+    rare = rare_in_training(embedding)
     return {
         "title": "Action vectors",
         "size": f"{len(embedding):,} actions",
@@ -94,7 +94,7 @@ def of_log(
     found = [*found, trust] if evaluation.structured else [trust, *found]
 
     return {
-        **_heading(subject, log),
+        **_heading(subject, evaluation, log),
         "structured": evaluation.structured,
         "flow": flow,
         "described": described,
@@ -112,10 +112,9 @@ def of_log(
     }
 
 
-def _heading(subject: Subject, log: Corpus) -> Part:
+def _heading(subject: Subject, evaluation: Evaluation, log: Corpus) -> Part:
     """What was read, and the statistics. Files go by their names alone, without their folders."""
-    evaluation, privacy = subject.evaluation, subject.privacy
-    assert evaluation is not None
+    privacy = subject.privacy
     summary = summarize(log)
     files = [Path(name).name for name in summary.get("files", [])]
     left_out = {Path(name).name: why for name, why in summary.get("left_out", {}).items()}
@@ -166,7 +165,7 @@ def _actions(
         if evaluation.structured:
             colourings = {**colourings, "stability": stability}
     else:
-        rare = _rare_in_training(embedding)
+        rare = rare_in_training(embedding)
     off_map = subject.codes(corpus)[len(rows) : described]
     return {
         **actions.map_part(subject, labels, colourings),
@@ -175,12 +174,6 @@ def _actions(
         "rare": rare[rows].astype(int).tolist(),
         "stable": stable,
     }
-
-
-def _rare_in_training(embedding: Embedding) -> np.ndarray:
-    """Which actions were too rare where the vectors were learned, as far as that is known."""
-    seen = embedding.frequencies
-    return np.zeros(len(embedding), bool) if seen is None else seen < MIN_EVENTS
 
 
 def _routines(subject: Subject, found: Routines, episodes: Episodes) -> Part:
