@@ -108,9 +108,10 @@ TASKS = {
     "network_large": Task(partial(Network, "pocp-1-gen"), 100_000, 5),
     "inventory": Task(inventory, 100_000, 50),
     "lander": Task(partial(gymnasium.make, "LunarLander-v3"), 100_000, 30),
+    "spin": Task(partial(control, "finger-spin"), 50_000, 5),
 }
 HELD_OUT = {
     "walker2d": Task(partial(listed, "Walker2d-v5", 4), 100_000, 10),
-    "spin": Task(partial(control, "finger-spin"), 50_000, 5),
+    "catch": Task(partial(control, "ball_in_cup-catch"), 50_000, 10),
     "acrobot": Task(partial(gymnasium.make, "Acrobot-v1"), 50_000, 30),
 }

@@ -21,6 +21,7 @@ from actlang import rl
 from actlang.gym.envs.seek_avoid import FRAMES
 
 ACT2VEC = {"dim": 5, "window": 2, "negatives": 5}
+DEFAULTS = "k=1 rl.train"
 BASELINE, MIXED = "k=1 DQN", "k=1-3 Q-Embedding + k-Exp"
 METHODS = {
     "DQN": (False, False),
@@ -77,7 +78,7 @@ def macros(make_env, arm, gamma):
     return actlang.MacroActions(make_env(), int(lengths[-1]), shorter="-" in lengths, gamma=gamma)
 
 
-def train(make_env, corpus, arm, steps, paper, seed, *, make_test_env=None):
+def train(make_env, corpus, arm, steps, paper, seed, *, make_test_env=None, device="cpu"):
     make = partial(macros, make_env, arm, 1 if paper else GAMMA)
     env = macros(make_test_env or make_env, arm, GAMMA)
     lengths = sorted(set(map(len, env.sequences)))
@@ -96,12 +97,25 @@ def train(make_env, corpus, arm, steps, paper, seed, *, make_test_env=None):
         q_embedding=q_embedding,
         k_exp=k_exp,
         seed=seed,
+        device=device,
         algorithm="paper",
         test_share=0,
         **(PAPER if paper else short),
     )
     clock = Clock(np.inf if paper else steps, lengths[-1])
     agent.learn(PAPER_DECISIONS if paper else steps // k, callback=clock, progress=False)
+    return scores(agent, clock, env)
+
+
+def train_by_default(make_env, steps, seed, *, device):
+    """`rl.train` with nothing but the task: single actions, and no log."""
+    make = partial(macros, make_env, DEFAULTS, 1)
+    clock = Clock(np.inf, 1)
+    agent = rl.train(make, steps=steps, seed=seed, callback=clock, device=device, progress=False)
+    return scores(agent, clock, make())
+
+
+def scores(agent, clock, env):
     agent.model.env.close()
     agent.model.settings = replace(agent.settings, exploration_final_eps=0.05)
     agent.model.exploration_left = 0
@@ -164,13 +178,16 @@ def main():
     parser = runner.parser(__doc__, "seek-avoid")
     parser.add_argument("--log", type=Path, default="../shared/data/navigation/human.txt")
     parser.add_argument("--paper", action="store_true", help="the paper's settings")
+    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     options.out /= "paper" if options.paper else "short"
     make_env = partial(
         gymnasium.make, "actlang:actlang/SeekAvoid-v0", pixels=80 if options.paper else PIXELS
     )
-    job = partial(train, make_env, actlang.read(options.log))
+    job = partial(train, make_env, actlang.read(options.log), device=options.device)
     arms = {arm: (partial(job, arm, STEPS, options.paper), seeds) for arm, seeds in ARMS.items()}
+    if not options.paper:
+        arms[DEFAULTS] = partial(train_by_default, make_env, STEPS, device=options.device), 6
     results = runner.run(arms, options)
     print_table(results)
     plot(results, options.out / "seek-avoid.png")

@@ -18,7 +18,7 @@ from actlang.errors import InputError
 from actlang.files import PathLike, as_path, atomic
 from actlang.limits import MAX_FILE_HEADER_BYTES, MAX_NESTING
 
-VERSION = 2
+VERSION = 3
 """The format version that is written. Every earlier version can be opened."""
 HEADER = "actlang.json"
 KINDS = {

@@ -144,11 +144,11 @@ def attributes_of(corpus: Corpus) -> dict[str, np.ndarray]:
     return found
 
 
-def categories(values: np.ndarray, heading: str = "") -> tuple[list[str], np.ndarray]:
+def categories(values: np.ndarray, heading: str | None = None) -> tuple[list[str], np.ndarray]:
     """Put the values of a column in at most twelve groups: their names, and a code for each value.
 
     The most frequent comes first, except that 1 comes before 0 and yes before no. The code of None
-    is -1.
+    is -1. Many different numbers under a `heading` that names no id are split at their median.
     """
     known: defaultdict[str | None, int] = defaultdict(itertools.count().__next__, {None: -1})
     codes = np.fromiter(map(known.__getitem__, values.tolist()), int, len(values))
@@ -158,7 +158,7 @@ def categories(values: np.ndarray, heading: str = "") -> tuple[list[str], np.nda
     if len(texts) == 2 and _is_higher(texts[kept[1]], texts[kept[0]]):
         kept = kept[::-1]
     elif len(texts) > MOST_VALUES:
-        if not ID_HEADING.search(heading):
+        if heading is not None and not ID_HEADING.search(heading):
             with suppress(ValueError):  # Some value is no number.
                 return _halves(np.array([*map(float, texts), np.nan])[codes])
         kept, pooled = kept[: MOST_VALUES - 1], [POOLED]

@@ -33,6 +33,8 @@ class RewardSignal:
     """The share of steps that end an episode early where going on would be worth more."""
     first_gain: int | None
     """The position of the first gain, if there was one."""
+    recurring: bool
+    """Whether most gains leave the episode running, as opposed to ending it at a goal."""
 
     @property
     def sparse(self) -> bool:
@@ -67,4 +69,5 @@ def measure(
     gains = (rewards > usual + margin) | (ends_early & (rewards > going_on + margin))
     losses = ends_early & ~gains & (rewards < going_on - margin)
     first_gain = int(gains.argmax()) if gains.any() else None
-    return RewardSignal(float(gains.mean()), float(losses.mean()), first_gain)
+    recurring = bool(np.count_nonzero(gains & ~terminated) > np.count_nonzero(gains & terminated))
+    return RewardSignal(float(gains.mean()), float(losses.mean()), first_gain, recurring)

@@ -48,7 +48,7 @@ class Job:
     action_features: Embedding | None
     collect_steps: int | None
     transitions: Corpus | None
-    """The caller's log, with its actions labelled as `collect` labels them."""
+    """What to start from, with no more collecting. Actions are labelled as `collect` does it."""
     device: str
     progress: bool
     logger: Logger = field(default_factory=lambda: Logger(None, []))
@@ -58,6 +58,10 @@ class Job:
     """All that has been collected, by an earlier run too if this one resumes it."""
     notes: dict[str, Any] = field(default_factory=dict)
     """What was chosen and measured, for `agent.notes`."""
+    has_sparse_rewards: bool = False
+    """Whether random play has been seen to find too few rewards to learn from."""
+    random_returns: list[float] = field(default_factory=list)
+    """The returns of the collected episodes, if they were played at random."""
     _collected_so_far: Callable[[], Corpus | None] = lambda: None
     _save_if_due: Callable[[], None] = lambda: None
 

@@ -24,6 +24,7 @@ from actlang.rl.features import as_features
 from actlang.rl.job import Job, as_collected
 from actlang.rl.joint.fit import MIN_TRANSITIONS
 from actlang.rl.latent.agent import LatentAgent
+from actlang.rl.latent.preparation import gather_transitions
 from actlang.rl.resuming import LOGGING, request_of, resume_job
 from actlang.rl.runtime import Generators, check_device, make_logger
 from actlang.rl.settings import AgentSettings, UnknownOption
@@ -153,9 +154,9 @@ def _possible_kinds(job: Job) -> list[type[Agent]]:
 def _choose_kind(job: Job, kinds: list[type[Agent]]) -> type[Agent]:
     """Return the kind of agent that suits the task best. It may take some steps to find out.
 
-    Q-learning makes the most of each step where rewards come often. Where they must be searched
-    for, or the states can be counted, the latent agent's planning on the graph of its transitions
-    is far quicker.
+    Q-learning makes the most of each step where rewards come often, or go on coming once they are
+    found. Where a goal must be searched for, or the states can be counted, the latent agent's
+    planning on the graph of its transitions is far quicker.
     """
     pool = job.pool
     if len(kinds) == 1:
@@ -169,7 +170,12 @@ def _choose_kind(job: Job, kinds: list[type[Agent]]) -> type[Agent]:
         sample = job.collect(
             min(job.collect_steps or job.steps // 10, PROBE_STEPS), policy="evenly"
         )
-    job.notes["rewards"] = "sparse" if reward_signal(sample).sparse else "dense"
+    job.has_sparse_rewards = reward_signal(sample).sparse
+    job.notes["rewards"] = "sparse" if job.has_sparse_rewards else "dense"
     # With masks, the allowed action nearest to a latent agent's point may be nothing like it.
-    is_for_planning = job.notes["rewards"] == "sparse" and pool.masks is None
-    return LatentAgent if is_for_planning else EmbeddingDQN
+    if not job.has_sparse_rewards or pool.masks is not None:
+        return EmbeddingDQN
+    if job.demonstrations is not None:  # Its warm start imitates what the log has led to.
+        return LatentAgent
+    job.transitions = gather_transitions(job)
+    return EmbeddingDQN if reward_signal(job.transitions).recurring else LatentAgent

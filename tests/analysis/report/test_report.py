@@ -9,6 +9,7 @@ from test_large_logs import pieces_of
 import actlang
 from actlang import Corpus, Embedding, InputError, report
 from actlang.analysis import compare, explain, maps, plot, usage
+from actlang.analysis.maps import kind_colours
 from actlang.analysis.neighbours import cosine_margins
 
 
@@ -48,6 +49,13 @@ def test_a_region_takes_the_kind_that_most_of_it_has(contents, grouped):
     kinds = dict.fromkeys(grouped.labels, "common") | {"0.0": "special"}
     regions = contents(report(actlang.fit(grouped), labels=kinds))["actions"]["regions"]
     assert len(regions) > 3 and all(one["name"].startswith("common: ") for one in regions)
+
+
+def test_many_numbered_kinds_are_not_split_at_their_median(grouped):
+    embedding = actlang.fit(grouped)
+    kinds = {label: at % 20 for at, label in enumerate(embedding.labels)}
+    names, _ = kind_colours(embedding, np.arange(len(embedding)), kinds)[:2]
+    assert names[:3] == ["0", "1", "2"] and len(names) == 12
 
 
 def test_a_large_log_gives_the_episodes_that_are_asked_for(grouped, write, contents, monkeypatch):

@@ -8,7 +8,7 @@ from actlang.gym.actions import Actions
 from actlang.rl.dqn.buffer import ReplayBuffer
 from actlang.rl.dqn.horizons import HorizonChoice
 from actlang.rl.dqn.parts import ActionParts
-from actlang.rl.dqn.returns import lambda_returns
+from actlang.rl.dqn.targets import lambda_returns
 
 
 def make_buffer(size, actions=5, masked=False):
@@ -32,7 +32,7 @@ def test_sequences_stay_in_their_environment_through_wrapping_and_saving(size, s
     count_in_two_environments(buffer, steps)
     restored.restore(buffer.pack())
     for each in (buffer, restored):
-        slots = each.sequences(20, 5, recency=1)
+        slots = each.sequences(each.draw(20, recency=1), 5)
         states, acted = each.observations(slots), each.columns["acted"][slots]
         assert acted[0].all() and (np.diff(states, axis=0) == acted[:-1]).all()
         assert (each.columns["rewards"][slots][acted] == states[acted]).all()
@@ -44,6 +44,15 @@ def test_recency(recency, newer_half):
     count_in_two_environments(buffer, 500)
     steps = buffer.observations(buffer.draw(5000, recency)) % 1000
     assert np.mean(steps >= 250) == pytest.approx(newer_half, abs=0.03)
+
+
+def test_a_draw_by_error_follows_the_errors():
+    buffer = make_buffer(2000)
+    count_in_two_environments(buffer, 100)
+    assert len(set(buffer.draw_by_error(500, recency=0))) > 150  # No error is known yet.
+    buffer.errors[[10, 20]] = 1, 3
+    drawn = np.concatenate([buffer.draw_by_error(100, recency=0) for _ in range(40)])
+    assert set(drawn) == {10, 20} and np.mean(drawn == 20) == pytest.approx(0.75, abs=0.04)
 
 
 def test_a_long_mask_is_kept_as_a_sample_of_what_it_allows():
@@ -79,3 +88,11 @@ def test_the_horizon_that_overtakes_becomes_the_leader(scale, offset):
         choice.record(horizon, earned * scale + offset, episode * 100)
         leaders.append(choice.leader)
     assert set(leaders[30:110]) == {0} and set(leaders[230:]) == {1}
+
+
+def test_a_long_horizon_that_trails_a_little_is_favoured_until_time_runs_out():
+    choice = HorizonChoice(2, 1, np.random.default_rng(0))
+    for step, (horizon, earned) in enumerate([(0, 0), (1, 0), (0, 10), (1, 8)]):
+        choice.record(horizon, earned, step=10**step)
+    assert (choice.leader, choice.favourite(0.3), choice.favourite(0.9)) == (0, 1, 0)
+    assert (choice.loss_weights(0.3).argmax(), choice.loss_weights(0.9).argmax()) == (1, 0)

@@ -1,4 +1,5 @@
 from functools import partial
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -171,12 +172,29 @@ def q_values(agent):
 @both_algorithms
 def test_values_of_macro_actions_are_discounted_by_their_real_length(options):
     env = MacroActions(TimeLimit(Loop(), 4), [[0], [1], [1, 1, 0], [0, 0, 0]], gamma=0.5)
-    agent = EmbeddingDQN(env, exploration_final_eps=1, **options | {"learning_rate": 2e-3})
+    options = options | {"learning_rate": 2e-3, "gap_weight": 0}
+    agent = EmbeddingDQN(env, exploration_final_eps=1, **options)
     # The time limit cuts sequences short, so the third is worth 1/2 or, if cut before its pay, 1.
     values = q_values(agent.learn(800))
     assert values[:2] + values[3:] == pytest.approx([2, 1, 2], abs=0.08)
     assert 0.45 < values[2] < 1
     assert {value for _, value in agent.episodes} == {0, 1, 2, 3, 4}
+
+
+@pytest.mark.parametrize(("gap_weight", "worse"), [(0, 1), (0.5, 0), (0.75, -2)])
+def test_advantage_learning_widens_the_gap_and_keeps_the_best_value(gap_weight, worse):
+    """The true values are 2 and 1, and the gap between them is divided by 1 - gap_weight."""
+    options = {"gamma": 0.5, "trace_decay": 0, "exploration_final_eps": 1, "gap_weight": gap_weight}
+    agent = EmbeddingDQN(TimeLimit(Loop(), 9), **QUICK | options).learn(800)
+    assert q_values(agent) == pytest.approx([2, worse], abs=0.1)
+
+
+def test_each_of_several_discounts_gets_its_own_values():
+    agent = EmbeddingDQN(TimeLimit(Loop(), 9), gamma=[0.75, 0], **QUICK).learn(800)
+    assert agent.settings.gamma == (0, 0.75)
+    for horizon, best in enumerate([1, 4]):
+        agent.model.policy.q_net.horizon.fill_(horizon)
+        assert q_values(agent)[0] == pytest.approx(best, abs=0.15)
 
 
 def test_a_forbidden_action_is_never_played_and_never_backed_up():
@@ -230,9 +248,23 @@ def test_a_seed_repeats_and_a_saved_agent_acts_the_same_and_trains_on(options, t
     assert not torch.equal(all_values(loaded, states), all_values(agent, states))
 
 
+def test_an_agent_of_format_2_opens_with_its_replay_buffer(tmp_path):
+    stored = Path(__file__).parents[2] / "stored/dqn-agent-v2.actlang"
+    rl.load(stored, "CartPole-v1").save(tmp_path / "again", replay=True)
+    observation = np.random.default_rng(0).normal(0, 0.1, (1, 4)).astype(np.float32)
+    for path in (stored, tmp_path / "again"):
+        agent = rl.load(path, "CartPole-v1")
+        queries = agent.model.policy.queries(observation).ravel()
+        assert queries == pytest.approx([3.1683, 4.0858, 3.9258, 4.9539], abs=1e-3)
+        assert (agent.settings.gamma, agent.model.replay_buffer.transitions) == ((0.8, 0.99), 600)
+        assert agent.learn(100).steps == 700
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda: EmbeddingDQN(Aim, gamma=[]), "number of discounts"),
+        (lambda: EmbeddingDQN(Aim, gamma=[0.5, 2]), "gamma"),
         (lambda: EmbeddingDQN("Pendulum-v1"), "discrete actions"),
         (lambda: EmbeddingDQN(Aim, Embedding.random(range(200))), "no vector for the actions 200"),
         (lambda: EmbeddingDQN(Aim, n_steps=3), "n_steps"),

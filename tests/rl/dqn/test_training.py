@@ -62,7 +62,7 @@ def test_it_learns_vectors_for_shuffled_actions_at_any_scale_of_reward(scale, of
     agent = rl.train(make_env, steps=2500, collect_steps=600, **SMALL)
     assert (agent.notes["method"], agent.notes["vectors"]) == ("dqn", "learned")
     assert distance(agent, make_env) < 0.15 and not agent.evaluation.warnings
-    assert agent.steps <= 2500
+    assert agent.steps <= 2500 and agent.settings.priority_share == 0
 
 
 @pytest.mark.parametrize(
@@ -73,17 +73,17 @@ def test_it_learns_vectors_for_shuffled_actions_at_any_scale_of_reward(scale, of
     ],
     ids=["1.7 million actions", "a tuple"],
 )
-def test_it_chooses_part_by_part(space):
+def test_it_chooses_part_by_part(space, device):
     make_env = partial(Steer, space)
-    agent = rl.train(make_env, steps=3000, collect_steps=600, gamma=0, **SMALL)
+    agent = rl.train(make_env, steps=3000, collect_steps=600, gamma=0, device=device, **SMALL)
     assert distance(agent, make_env) < 0.35
 
 
 @pytest.mark.parametrize("kind", [Steer, OddCandidates])
-def test_a_large_space_is_searched_through_its_features(kind):
+def test_a_large_space_is_searched_through_its_features(kind, device):
     make_env = partial(kind, spaces.Discrete(50_000))
     features = make_env().moves[0][:, None]
-    agent = rl.train(make_env, steps=2000, action_features=features, **SMALL)
+    agent = rl.train(make_env, steps=2000, action_features=features, device=device, **SMALL)
     assert distance(agent, make_env) < 0.15
 
 
@@ -142,6 +142,61 @@ def test_it_finds_the_horizon():
 def test_the_method_follows_from_the_rewards():
     for env, method in (("CartPole-v1", "dqn"), ("MountainCar-v0", "direct")):
         assert rl.train(env, steps=1000, progress=False).notes["method"] == method
+
+
+class Hold(gymnasium.Env):
+    """A point drifts about. It is paid in a small spot, where the episode may end or go on."""
+
+    observation_space = spaces.Box(-1, 1, (2,))
+    action_space = spaces.Discrete(4)
+
+    def __init__(self, ends):
+        self.ends = ends
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.point, self.steps = np.full(2, -0.5), 0
+        return self.point.astype(np.float32), {}
+
+    def step(self, action):
+        move = 0.1 * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)][action])
+        self.point = np.clip(self.point + move + self.np_random.normal(0, 0.02, 2), -1, 1)
+        self.steps += 1
+        paid = bool(self.point.min() > 0.4)
+        return self.point.astype(np.float32), paid, paid and self.ends, self.steps == 60, {}
+
+
+def test_a_sparse_goal_is_planned_for_and_a_sparse_reward_that_recurs_is_learned(quick_train):
+    goal, recurring = (
+        quick_train(
+            partial(Hold, ends), steps=4000, collect_steps=3900, method="auto", warm_start=None
+        )
+        for ends in (True, False)
+    )
+    assert goal.notes["rewards"] == recurring.notes["rewards"] == "sparse"
+    assert (goal.notes["method"], recurring.notes["method"]) == ("direct", "dqn")
+
+
+class Needle(gymnasium.Env):
+    """Of 300 actions, only the one that the observation points to pays."""
+
+    observation_space = spaces.Box(0, 1, (2,))
+    action_space = spaces.Discrete(300)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side = self.np_random.integers(2)
+        return np.eye(2, dtype=np.float32)[self.side], {}
+
+    def step(self, action):
+        reward = float(action == (17, 230)[self.side])
+        return self.reset()[0], reward, True, False, {}
+
+
+def test_rare_rewards_are_replayed_by_their_errors():
+    agent = rl.train(Needle, steps=3000, collect_steps=2000, method="dqn", **SMALL)
+    assert agent.settings.priority_share > 0
+    assert agent.predict(np.eye(2), deterministic=True)[0].tolist() == [17, 230]
 
 
 class Squares(BaseFeaturesExtractor):

@@ -14,7 +14,6 @@ from actlang import Embedding, InputError, rl
 SOLVED = -2.5
 # Text labels in an order of their own, as a log would give them.
 TRUE_MOVES = Embedding(map(str, range(110, 9, -1)), MOVES[::-1, None])
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 class Closing(Line):
@@ -28,7 +27,6 @@ class Closing(Line):
         self.closed = True
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("algorithm", "steps"), [("ppo", 10_000), ("a2c", 10_000), ("sac", 700), ("td3", 1000)]
 )
@@ -42,7 +40,6 @@ def test_each_algorithm_learns_and_survives_saving(algorithm, steps, device, tmp
     assert loaded.learn(160).steps == agent.steps + 160
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("states", "actions", "method"),
     [
@@ -127,7 +124,10 @@ def test_images_go_to_dqn_with_the_vectors_of_the_demonstrations():
     log = actlang.Corpus.from_episodes([["forward", "left", "forward", "right"] * 9])
     agent = rl.train("actlang/SeekAvoid-v0", steps=100, demonstrations=log, buffer_size=100)
     assert (type(agent), agent.steps) == (rl.EmbeddingDQN, 100)
-    assert sorted(np.bincount(agent._tables.arrays["clusters"])) == [1, 2]  # forward; left and right
+    assert sorted(np.bincount(agent._tables.arrays["clusters"])) == [
+        1,
+        2,
+    ]  # forward; left and right
 
 
 def test_an_off_policy_warm_start_fills_the_replay_buffer():

@@ -22,7 +22,7 @@ from actlang.analysis.verdict import Evaluation
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
 from actlang.errors import InputError, check_seed
-from actlang.files import PathLike, atomic
+from actlang.files import PathLike, as_path, atomic
 from actlang.labels import Label, LabelIndex, Named
 from actlang.names import Names
 from actlang.outputs import check_output
@@ -165,7 +165,7 @@ def _finish(subject: Subject, data: Part, path: PathLike | None) -> Report:
     for finding in data["findings"]:
         steps = " > ".join(subject.names[action] for action in finding["steps"])
         findings[finding["topic"]] = f"{finding['text']} {steps}".strip()
-    saved = None if path is None else Path(path)
+    saved = None if path is None else as_path(path)
     included = tuple(privacy.attributes)
     return Report(html, saved, subject.evaluation, findings, included, privacy.left_out)
 

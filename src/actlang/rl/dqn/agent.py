@@ -17,7 +17,6 @@ from actlang.embedding.embedding import Embedding
 from actlang.embedding.search import Neighbours
 from actlang.errors import InputError, check_float
 from actlang.gym.choices import Choices
-from actlang.gym.curves import finished_episodes
 from actlang.gym.kexp import Clusters
 from actlang.gym.masks import Masks
 from actlang.gym.observations import Batch, has_image
@@ -31,7 +30,7 @@ from actlang.rl.dqn.logged import add_transitions
 from actlang.rl.dqn.networks import ActionTables
 from actlang.rl.dqn.parts import ActionParts
 from actlang.rl.dqn.policy import GreedyNetwork, QPolicy
-from actlang.rl.dqn.settings import DQNSettings
+from actlang.rl.dqn.settings import BEFORE_VERSION_3, DQNSettings
 from actlang.rl.dqn.tables import ChoiceVectors
 from actlang.rl.evaluation import vector_warnings
 from actlang.rl.job import Job
@@ -96,13 +95,12 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
     def prepare(cls, job: Job) -> Self:
         corpus = preparation.gather_transitions(job)
         vectors = preparation.find_vectors(job, corpus)
-        options = preparation.implied_options(job) | job.options
+        options = preparation.implied_options(job, corpus) | job.options
         agent = cls(job.pool, vectors, device=job.device, **options)
         job.notes = {"method": "dqn", "algorithm": agent.settings.algorithm, **job.notes}
         if corpus is not None:
             agent.warm_start(corpus)
-            if job.notes.get("collection") == "random":
-                agent._random_returns = [total for _, total in finished_episodes(corpus)]
+        agent._random_returns = job.random_returns
         return agent
 
     def warm_start(self, corpus: Corpus) -> Self:
@@ -185,7 +183,7 @@ class EmbeddingDQN(Agent, methods=["dqn"]):
         return setup, tables.pack(self._tables)
 
     def _unpack(self, saved: SavedAgent) -> None:
-        self.settings = self.settings.for_task(self.pool)
+        self.settings = self.settings.or_else(BEFORE_VERSION_3).for_task(self.pool)
         parts = ActionParts(self.pool.actions, saved.setup["listed"])
         inputs = 1 if has_image(self.pool.observation_space) else self.pool.inputs.size
         if self.settings.policy_kwargs is not None:

@@ -34,8 +34,6 @@ INITIAL_TEMPERATURE = 1.0
 """Noise as large as the spread of the values makes the first choices close to uniform."""
 NOISE_RANGE = (0.5, 1.5)
 """Each episode scales its exploration by a factor from this range, so no one level must suit."""
-SHORT_HORIZON_NOISE = 2.5
-"""Where a short horizon suffices, a poor action does no lasting harm, so more are tried."""
 STEPS_BETWEEN_LOGS = 1000
 LOGGED_EPISODES = 100
 
@@ -81,17 +79,17 @@ class QLearning(BaseAlgorithm):
         return last + (first - last) * self.exploration_left
 
     @property
-    def temperature(self) -> float:
-        """The present noise on the values."""
-        last = self.settings.temperature
-        first = max(last, INITIAL_TEMPERATURE) if last else 0
+    def temperatures(self) -> np.ndarray:
+        """The present noise on the values, for each horizon."""
+        last = np.array(self.settings.temperatures)
+        first = np.maximum(last, INITIAL_TEMPERATURE) if last.any() else last
         return last + (first - last) * self.exploration_left
 
     def explore(self, observations: Batch, allowed: np.ndarray | None) -> np.ndarray:
         """Return (n, parts) choices, made with as much exploration as training last had."""
         ones = np.ones(count_rows(observations))
         horizons = np.full(len(ones), int(self.policy.q_net.horizon))
-        levels = ones * self.temperature, ones * self.exploration_rate
+        levels = self.temperatures[horizons], ones * self.exploration_rate
         return self._explorer.choose(observations, allowed, horizons, *levels)
 
     def learn(self, *_: Any, **__: Any) -> Any:
@@ -176,8 +174,7 @@ class QLearning(BaseAlgorithm):
         """Take a step in each environment, as its episode was planned."""
         epsilon = 1 if self._is_warming_up else self.exploration_rate
         epsilons = np.where(epsilon == 1, 1, self._noises * epsilon)
-        temperatures = self._noises * self.temperature
-        temperatures[self._horizons < len(self.settings.discounts) - 1] *= SHORT_HORIZON_NOISE
+        temperatures = self._noises * self.temperatures[self._horizons]
         choices = self._explorer.choose(
             self.pool.observations, recorder.allowed, self._horizons, temperatures, epsilons
         )
@@ -203,7 +200,8 @@ class QLearning(BaseAlgorithm):
         if not self._is_warming_up:
             self._current_progress_remaining = selection.remaining(self.num_timesteps)
             self._update_learning_rate(self.policy.optimizer)
-            self.logger.record("train/loss", learn_round(self.policy, buffer, settings))
+            weights = self._choice.loss_weights(self.num_timesteps / self._end)
+            self.logger.record("train/loss", learn_round(self.policy, buffer, settings, weights))
             self._n_updates += settings.gradient_steps
         if self.policy.parts.is_large:
             interval = max((selection.budget - selection.began) // FULL_SEARCHES, 1)

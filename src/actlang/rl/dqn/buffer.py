@@ -16,6 +16,8 @@ MOST_STATES = 10**6
 MOST_BYTES = 2**32
 STORED_CANDIDATES = 32
 """Where the actions are too many for a flag each, a state keeps this many that it allows."""
+PRIORITY_CANDIDATES = 8192
+"""Draws by priority choose among this many slots, so their cost does not grow with the buffer."""
 
 
 class ReplayBuffer:
@@ -65,6 +67,8 @@ class ReplayBuffer:
             wanted = self.capacity - spare
             raise InputError(f"buffer_size={wanted:,} needs {gigabytes:,.0f} GB.") from error
         self.columns: Arrays = {name: slots[name] for name in layout}
+        self.errors = np.zeros(self.capacity, np.float32)
+        """How far each slot's value was from its target when it was last replayed."""
         self.added = 0
         """The number of states ever added."""
         self.transitions = 0
@@ -82,6 +86,7 @@ class ReplayBuffer:
             self.columns[f"observations{at}"][slots] = part
         self.columns["acted"][slots] = False
         self.columns["following"][slots] = slots
+        self.errors[slots] = 0
         if allowed is not None:
             self.columns["allowed"][slots] = self._compress(allowed)
         return slots
@@ -107,9 +112,17 @@ class ReplayBuffer:
             slots = np.concatenate([slots, drawn[self.columns["acted"][drawn]]])
         return slots[:count]
 
-    def sequences(self, count: int, length: int, recency: float) -> np.ndarray:
-        """Return (length + 1, count) slots: random ones, and below each those that followed it."""
-        slots = [self.draw(count, recency)]
+    def draw_by_error(self, count: int, recency: float) -> np.ndarray:
+        """Do what `draw` does, with each slot's chance multiplied by its error."""
+        candidates = self.draw(PRIORITY_CANDIDATES if count else 0, recency)
+        totals = self.errors[candidates].cumsum(dtype=float)
+        if not totals.any():
+            return self.draw(count, recency)
+        return candidates[np.searchsorted(totals, self._random.random(count) * totals[-1])]
+
+    def sequences(self, firsts: np.ndarray, length: int) -> np.ndarray:
+        """Return (length + 1, count) slots: these, and below each those that followed it."""
+        slots = [firsts]
         for _ in range(length):
             slots.append(self.columns["following"][slots[-1]])
         return np.array(slots)

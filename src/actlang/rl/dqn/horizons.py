@@ -10,10 +10,13 @@ MEMORY = 0.1
 """An episode's weight falls to 1/e over this share of the steps taken so far."""
 OTHERS_SHARE = 0.2
 """The share of the episodes that goes to the horizons that are not favoured, to test them."""
+OTHERS_WEIGHT = 0.15
+"""The weight of their errors in the loss. At 1, they take too much of the shared layers."""
 HEAD_START = 0.2
 """The longest horizon is favoured for this share of the steps, whatever it earns."""
-TOLERATED_LAG = 0.4
-"""After that, it is favoured unless it trails by more than this share of all progress made."""
+TOLERATED_LAG = 0.5
+"""After that, it is favoured unless it trails by more than this share of all progress made. The
+share falls to zero by the end of the run, as there is ever less time to catch up."""
 
 
 class HorizonChoice:
@@ -39,17 +42,28 @@ class HorizonChoice:
         """The horizon with the highest recent return."""
         return int(self._means.argmax()) if self._weights.all() else self._first_leader
 
+    def favourite(self, spent: float) -> int:
+        """Return the horizon that should play most, when this share of the steps has been spent."""
+        if not self._weights.all():
+            return self._first_leader
+        best, longest = self._means[self.leader], len(self._means) - 1
+        tolerated = TOLERATED_LAG * (1 - spent) * (best - self._lowest)
+        is_close = best - self._means[longest] <= tolerated
+        return longest if is_close or spent < HEAD_START else self.leader
+
     def draw(self, spent: float) -> int:
-        """Return the horizon for a new episode, when this share of the steps has been spent."""
-        favourite, longest = self.leader, len(self._means) - 1
-        best = self._means[favourite]
-        if self._weights.all():
-            is_close = best - self._means[longest] <= TOLERATED_LAG * (best - self._lowest)
-            favourite = longest if is_close or spent < HEAD_START else favourite
+        """Return the horizon for a new episode."""
+        favourite = self.favourite(spent)
         others = np.delete(np.arange(len(self._means)), favourite)
         if len(others) and self._random.random() < OTHERS_SHARE:
             return int(self._random.choice(others))
         return favourite
+
+    def loss_weights(self, spent: float) -> np.ndarray:
+        """Return the share of each horizon in the loss."""
+        weights = np.full(len(self._means), OTHERS_WEIGHT, np.float32)
+        weights[self.favourite(spent)] = 1
+        return weights / weights.sum()
 
     def record(self, horizon: int, total_reward: float, step: int) -> None:
         """Take note of an episode that ended at this step."""

@@ -23,6 +23,7 @@ from actlang.rl.dqn.parts import ActionParts
 KEY_DIM = 32
 """The numbers in a key. Parts with no more choices than this need no vectors."""
 PSI_UNITS = 64
+ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
 VALUE_SPREAD = 5.0
 """Targets are scaled to this standard deviation. The differences between actions are a small share
 of it, and at a smaller scale they would drown in the jitter of the weights."""
@@ -99,6 +100,7 @@ class LambdaNetwork(QNetwork):
         features: Features | OwnFeatures,
         tables: ActionTables,
         layers: tuple[int, ...],
+        activation: str,
         horizons: int,
         predicted: int,
     ) -> None:
@@ -110,7 +112,7 @@ class LambdaNetwork(QNetwork):
             self.body.append(nn.Linear(inputs, outputs))
             if len(self.body) == 1:
                 self.body.append(nn.LayerNorm(outputs))
-            self.body.append(nn.ReLU(inplace=True))
+            self.body.append(ACTIVATIONS[activation]())
 
         self.psi = self.rows = None
         key_dim = KEY_DIM
@@ -135,7 +137,7 @@ class LambdaNetwork(QNetwork):
             self.effect = nn.Linear(parts.count * key_dim, predicted, bias=False)
         self.register_buffer("mean", torch.zeros(horizons))
         self.register_buffer("scale", torch.zeros(horizons))
-        self.register_buffer("horizon", torch.tensor(horizons // 2))
+        self.register_buffer("horizon", torch.tensor(horizons - 1))
 
     def encode(self, observations: Tensors) -> Tensor:
         return self.body(self.features_extractor(observations))
@@ -186,13 +188,17 @@ class PaperNetwork(QNetwork):
     """The paper's equation 5 or, without vectors, its equation 4, which is plain DQN."""
 
     def __init__(
-        self, features: Features | OwnFeatures, tables: ActionTables, layers: tuple[int, ...]
+        self,
+        features: Features | OwnFeatures,
+        tables: ActionTables,
+        layers: tuple[int, ...],
+        activation: str,
     ) -> None:
         super().__init__(features, tables)
         sizes = (features.features_dim, *layers)
         self.q_net = nn.Sequential()
         for inputs, outputs in pairwise(sizes):
-            self.q_net.extend([nn.Linear(inputs, outputs), nn.ReLU()])
+            self.q_net.extend([nn.Linear(inputs, outputs), ACTIVATIONS[activation]()])
         if tables.vectors is None:
             self.q_net.append(nn.Linear(sizes[-1], tables.parts.choices))
         else:

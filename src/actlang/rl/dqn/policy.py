@@ -38,15 +38,16 @@ class QPolicy(nn.Module):
             features = OwnFeatures(inputs, settings.policy_kwargs)
         self.standardizer: Standardizer | None = None
         self.q_net: QNetwork
+        layers, activation = settings.net_arch, settings.activation
         if settings.algorithm == "paper":
-            self.q_net, decay = PaperNetwork(features, tables, settings.net_arch), 0.0
+            self.q_net, decay = PaperNetwork(features, tables, layers, activation), 0.0
         else:
             is_vector = isinstance(inputs.plain_space, spaces.Box) and not inputs.image
             if is_vector and isinstance(features, Features):
                 self.standardizer = Standardizer(inputs.size)
             predicted = inputs.size if settings.dynamics_weight else 0
             horizons, decay = len(settings.discounts), WEIGHT_DECAY
-            self.q_net = LambdaNetwork(features, tables, settings.net_arch, horizons, predicted)
+            self.q_net = LambdaNetwork(features, tables, layers, activation, horizons, predicted)
         self.q_net_target = copy.deepcopy(self.q_net).requires_grad_(False)
         self.q_net_target.vectors = self.q_net.vectors
         self.to(device)
@@ -60,6 +61,15 @@ class QPolicy(nn.Module):
         """Every choice."""
         self.sample: Menu | None = None
         """Some of the choices of a large space, if training has drawn any since the change."""
+
+    def descend(self, loss: Tensor, max_grad_norm: float | None) -> None:
+        """Take one gradient step."""
+        self.optimizer.zero_grad()
+        loss.backward()
+        if max_grad_norm is not None:
+            weights = self.optimizer.param_groups[0]["params"]
+            nn.utils.clip_grad_norm_(weights, max_grad_norm, foreach=True)
+        self.optimizer.step()
 
     def add_rows(self, choices: int) -> None:
         """Pad the free rows, and what the optimiser knows of them, with zeros for new choices."""

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from actlang.act2vec.fit import fit
 from actlang.corpus.corpus import Corpus
 from actlang.embedding.embedding import Embedding
+from actlang.explore.rewards import reward_signal
 from actlang.gym.choices import Choices
+from actlang.gym.curves import finished_episodes
 from actlang.gym.observations import MAX_FLAT_OBSERVATION, has_image
 from actlang.gym.pool import Pool
 from actlang.rl.dqn.networks import KEY_DIM
 from actlang.rl.dqn.settings import WIDE_OBSERVATION, has_many_choices
 from actlang.rl.dqn.tables import ChoiceVectors
+from actlang.rl.evaluation import explains_nothing
 from actlang.rl.job import Job
 from actlang.rl.joint.fit import MIN_TRANSITIONS
 
@@ -23,6 +27,11 @@ VECTOR_DIM = 8
 FEWEST_COLLECTED = 3000
 TRIES_OF_A_CHOICE = 1.25
 MOST_COLLECTED_SHARE = 0.1
+FEW_UPDATES = 16
+"""Half the usual updates in a round, for outcomes that are mostly noise. More would memorise it."""
+RARE_GAINS, PRIORITY_SHARE = 0.05, 0.5
+"""Where under this share of the steps earn more than usual, half of the replay goes by error, so
+that those few steps are learned. Elsewhere that would only make surprises seem likelier."""
 GUIDED_SHARE = 0.2
 """Collection may take this share of the steps to follow a log, or to search for a reward."""
 
@@ -43,11 +52,13 @@ def gather_transitions(job: Job) -> Corpus | None:
     most = job.collect_steps or max(int(GUIDED_SHARE * job.steps), least)
     if job.demonstrations is not None:
         return job.collect(most, demonstrations=job.demonstrations)
-    if job.notes.get("rewards") == "sparse":
+    if job.has_sparse_rewards:
         job.notes["collection"] = "explore"
         return job.collect(most, at_least=least)
     job.notes["collection"] = "random"
-    return job.collect(least, policy="evenly")
+    corpus = job.collect(least, policy="evenly")
+    job.random_returns = [total for _, total in finished_episodes(corpus)]
+    return corpus
 
 
 def find_vectors(job: Job, corpus: Corpus | None) -> Embedding | ChoiceVectors | None:
@@ -73,14 +84,27 @@ def find_vectors(job: Job, corpus: Corpus | None) -> Embedding | ChoiceVectors |
     return None
 
 
-def implied_options(job: Job) -> dict[str, bool]:
+def implied_options(job: Job, corpus: Corpus | None) -> dict[str, Any]:
     """Return the settings that follow from the job, unless the caller says otherwise."""
+    is_paper = job.options.get("algorithm") == "paper"
     # Noise on the values spreads exploration over the vectors, and needs no clustering.
-    has_noise = has_many_choices(job.pool) and job.options.get("algorithm") != "paper"
-    return {
+    has_noise = has_many_choices(job.pool) and not is_paper
+    options: dict[str, Any] = {
         "k_exp": not has_noise or "clusters" in job.options,
         "q_embedding": job.action_features is not None or job.pool.actions.count > KEY_DIM,
     }
+    if explains_nothing(job.notes) and not is_paper and "train_freq" not in job.options:
+        options["gradient_steps"] = FEW_UPDATES
+    if corpus is not None and not is_paper and _has_rare_rewards(corpus):
+        options["priority_share"] = PRIORITY_SHARE
+    return options
+
+
+def _has_rare_rewards(corpus: Corpus) -> bool:
+    if corpus.terminated is None:
+        return False
+    signal = reward_signal(corpus)
+    return signal.sparse or 0 < signal.gains < RARE_GAINS
 
 
 def learn_vectors(job: Job, data: Corpus) -> ChoiceVectors:
