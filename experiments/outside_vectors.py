@@ -12,9 +12,9 @@ from outside_tasks import TASKS, Task, control, listed
 from actlang.gym.curves import running_mean
 
 # The steps to run, the training return to reach, and the number of episodes in its mean.
-RACES = {"cheetah": (50_000, 500, 4), "hopper": (50_000, 400, 20), "reacher": (25_000, -15, 20)}
+RACES = {"cheetah": (40_000, 1000, 4), "hopper": (40_000, 500, 20), "reacher": (20_000, -12, 20)}
 MILLION = replace(TASKS["cheetah"], make=partial(listed, "HalfCheetah-v5", 10))
-HUMANOID = Task(partial(control, "humanoid-stand"), 100_000, 5)
+HUMANOID = Task(partial(control, "humanoid-stand"), 300_000, 5)
 
 
 def with_true_vectors(task, seed):
