@@ -16,7 +16,7 @@ from actlang.analysis.order import Z_95
 from actlang.corpus.formats.paths import open_text
 from actlang.corpus.schema.sources import reading
 from actlang.embedding.embedding import Embedding
-from actlang.embedding.search import Neighbours, nearest_others, unit
+from actlang.embedding.search import nearest_others, unit
 from actlang.errors import InputError, listing
 from actlang.files import PathLike, as_path
 from actlang.names import readings
@@ -64,24 +64,6 @@ def cosine_margins(
     squares = np.where(usable, (cosines[::2] - cosines[1::2]) ** 2, 0).sum(axis=0)
     cuts = np.count_nonzero(usable, axis=0)
     return np.where(cuts > 0, np.sqrt(squares / np.maximum(cuts, 1)), np.nan)
-
-
-def nearest_among(
-    vectors: np.ndarray, queries: np.ndarray, candidates: np.ndarray, k: int, metric: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and scores, each (queries, k), of the nearest `candidates` other than the query itself.
-
-    By cosine, a zero vector has no neighbours and is none. A missing neighbour is -1, at NaN.
-    """
-    live = np.asarray(vectors.any(axis=1)) | (metric != "cosine")
-    candidates = candidates[live[candidates]]
-    rows, scores = np.full((len(queries), k + 1), -1), np.full((len(queries), k + 1), np.nan)
-    if len(candidates):
-        found, values = Neighbours(vectors[candidates], metric).search(vectors[queries], k + 1)
-        rows[:, : found.shape[1]], scores[:, : found.shape[1]] = candidates[found], values
-    rows[~live[queries]], scores[~live[queries]] = -1, np.nan
-    others = np.argsort(rows == queries[:, None], axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(rows, others, 1), np.take_along_axis(scores, others, 1)
 
 
 def stability(pairs: Sequence[tuple[np.ndarray, np.ndarray]], queries: np.ndarray) -> np.ndarray:

@@ -88,18 +88,29 @@ class Neighbours:
 
 
 def nearest_others(
-    vectors: np.ndarray, k: int, queries: np.ndarray | None = None, metric: str = "cosine"
+    vectors: np.ndarray,
+    k: int,
+    queries: np.ndarray | None = None,
+    metric: str = "cosine",
+    among: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find the nearest other vectors to the rows `queries`: rows and scores, each (queries, k).
 
-    By cosine, a zero vector has no neighbours and is none. A missing neighbour is -1.
+    They are looked for in the rows `among`. Both default to all rows. By cosine, a zero vector has
+    no neighbours and is none. A missing neighbour is -1, with a score of NaN.
     """
-    queries = np.arange(len(vectors)) if queries is None else queries
+    every = np.arange(len(vectors))
+    queries = every if queries is None else queries
+    among = every if among is None else among
     live = np.asarray(vectors.any(axis=1)) | (metric != "cosine")
-    allowed = None if live.all() else live
-    rows, scores = Neighbours(vectors, metric).search(vectors[queries], k + 1, allowed)
-    rows[~live[queries]] = -1
-    others = np.argsort(rows == queries[:, None], axis=1, kind="stable")[:, :-1]
+    among = among[live[among]]
+    rows = np.full((len(queries), k + 1), -1)
+    scores = np.full(rows.shape, np.nan, np.float32)
+    if len(among):
+        found, values = Neighbours(vectors[among], metric).search(vectors[queries], k + 1)
+        rows[:, : found.shape[1]], scores[:, : found.shape[1]] = among[found], values
+    rows[~live[queries]], scores[~live[queries]] = -1, np.nan
+    others = np.argsort(rows == queries[:, None], axis=1, kind="stable")[:, :k]
     return np.take_along_axis(rows, others, 1), np.take_along_axis(scores, others, 1)
 
 

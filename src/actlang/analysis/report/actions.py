@@ -6,7 +6,7 @@ import numpy as np
 
 from actlang.analysis import maps
 from actlang.analysis.maps import Colouring
-from actlang.analysis.neighbours import Kinds, cosine_margins, nearest_among
+from actlang.analysis.neighbours import Kinds, cosine_margins
 from actlang.analysis.profiles import Side
 from actlang.analysis.relations import RELATIONS, evidence
 from actlang.analysis.report.subject import (
@@ -21,6 +21,7 @@ from actlang.analysis.report.subject import (
 )
 from actlang.analysis.verdict import STABLE, Evaluation
 from actlang.corpus.corpus import Corpus
+from actlang.embedding.search import nearest_others
 
 NEIGHBOURS = 8
 NEIGHBOURS_OF_MANY = 5
@@ -77,7 +78,7 @@ def neighbours_part(
     metric = maps.metric_of(embedding)
     few = len(rows) <= MANY_ACTIONS
     k = NEIGHBOURS if few else NEIGHBOURS_OF_MANY
-    near, scores = nearest_among(embedding.vectors, rows, np.flatnonzero(~rare), k, metric)
+    near, scores = nearest_others(embedding.vectors, k, rows, metric, among=np.flatnonzero(~rare))
     first, place = np.nonzero(near >= 0)
     second, score = near[first, place], scores[first, place]
     positions = subject.positions(embedding.labels, second)
@@ -121,7 +122,7 @@ def _rare_neighbours(
 ) -> list[list[int]]:
     """For each action, the rare ones on the map that are closer than its last trusted neighbour."""
     rows, vectors = subject.rows[:MANY_ACTIONS], subject.embedding.vectors
-    near, scores = nearest_among(vectors, rows, rows[rare[rows]], RARE_NEIGHBOURS, metric)
+    near, scores = nearest_others(vectors, RARE_NEIGHBOURS, rows, metric, among=rows[rare[rows]])
     last = trusted_scores[:MANY_ACTIONS, -1:]
     further = scores < last if metric == "cosine" else scores > last
     positions = subject.positions(subject.embedding.labels, np.where(further, -1, near))
