@@ -25,6 +25,8 @@ RANDOM_EPISODES = 20
 FINAL_EPISODES = 40
 """The final test needs no more steps than this many of the longest episodes would take."""
 RECENT_EPISODES = 50
+CLEAR_LEAD = 0.8
+"""In standard errors. It is under 1, which is the lead that a single failed episode gives away."""
 
 
 class PolicySelection:
@@ -32,7 +34,7 @@ class PolicySelection:
 
     Earlier policies become candidates through `record`, either from `pause` or from a learner that
     plays greedy episodes of its own. In the end, `finish` tests the last policy, tests the best
-    candidate again if it had done better, and leaves the winner's weights in the network. A lucky
+    candidate again if it had done better, and goes back to it if it is clearly better. A lucky
     first test therefore decides nothing, and is no part of the reported returns.
 
     Tests use as few environments as the pool can have, and leave it at that size.
@@ -117,7 +119,7 @@ class PolicySelection:
         try:
             self.network.load_state_dict(self.best_weights)
             earlier = self._play(pool, policy, count, end - self._spent)
-            if earlier.returns and np.mean(earlier.returns) > np.mean(last.returns):
+            if earlier.returns and is_clearly_better(earlier.returns, last.returns):
                 kept, last = self.best_weights, earlier
         finally:
             self.network.load_state_dict(kept)
@@ -170,6 +172,20 @@ class PolicySelection:
                 raise ValueError("its best policy does not fit its network")
             selection.record([float(mean)], weights)
         return selection
+
+
+def is_clearly_better(returns: Sequence[float], others: Sequence[float]) -> bool:
+    """Whether one mean leads another by more than luck would easily give.
+
+    A later policy has learned from more steps, so it is not given up for a smaller lead.
+
+    >>> is_clearly_better([10, 12], [7, 9]), is_clearly_better([0, 22], [7, 9])
+    (True, False)
+    >>> is_clearly_better([10, 10, 10], [10, 10, -1000])
+    True
+    """
+    variance = sum(np.var(some, ddof=1) / len(some) for some in (returns, others) if len(some) > 1)
+    return bool(np.mean(returns) - np.mean(others) > CLEAR_LEAD * math.sqrt(variance))
 
 
 def _copy(weights: Weights) -> dict[str, torch.Tensor]:
