@@ -10,7 +10,7 @@ import actlang
 from actlang import Embedding, InputError, rl
 from actlang.embedding.approximate import Approximate, fastest_search
 from actlang.embedding.search import Neighbours
-from actlang.rl.dqn.updates import targets_of
+from actlang.rl.dqn.targets import targets_of
 
 TRUE_MOVES = Embedding(range(10, 111), MOVES[:, None])
 
@@ -88,7 +88,8 @@ def test_q_targets_see_only_allowed_actions(size):
     policy, buffer = agent.model.policy, agent.model.replay_buffer
     last = policy.q_net_target.q_net[-1]
     last.weight.zero_(), last.bias.copy_(torch.arange(size))
-    slots, states = buffer.sequences(4, 1, recency=0), torch.zeros(4, dtype=torch.long)
+    slots = buffer.sequences(buffer.draw(4, recency=0), 1)
+    states = torch.zeros(slots.size, dtype=torch.long)
     assert targets_of(policy, buffer, slots, states, agent.settings).tolist() == [[35]] * 4
 
 

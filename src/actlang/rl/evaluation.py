@@ -173,12 +173,6 @@ def random_policy(seed: int, retired: np.ndarray, last_resort: Policy) -> Policy
     return act
 
 
-def explains_nothing(report: Mapping[str, Any]) -> bool:
-    """Whether a joint model was fitted, and found next to no effect of the actions."""
-    shares = [report[key] for key in ("state_explained", "reward_explained") if key in report]
-    return bool(shares) and max(shares) < EXPLAINS_NOTHING
-
-
 def vector_warnings(report: Mapping[str, Any], unreachable: int, actions: int) -> list[str]:
     """The warnings for an agent that acts through vectors.
 
@@ -187,7 +181,8 @@ def vector_warnings(report: Mapping[str, Any], unreachable: int, actions: int) -
         unreachable: How many of the `actions` the agent can never prefer to another.
     """
     warnings = []
-    if explains_nothing(report):
+    shares = [report[key] for key in ("state_explained", "reward_explained") if key in report]
+    if shares and max(shares) < EXPLAINS_NOTHING:
         warnings.append(
             f"The action vectors explain nothing: under {EXPLAINS_NOTHING:.0%} of what actions do "
             "to the state or the reward. Collect for longer, or give action_features."

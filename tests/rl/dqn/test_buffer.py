@@ -96,3 +96,10 @@ def test_a_long_horizon_that_trails_a_little_is_favoured_until_time_runs_out():
         choice.record(horizon, earned, step=10**step)
     assert (choice.leader, choice.favourite(0.3), choice.favourite(0.9)) == (0, 1, 0)
     assert (choice.loss_weights(0.3).argmax(), choice.loss_weights(0.9).argmax()) == (1, 0)
+
+
+def test_the_other_horizons_get_less_as_the_run_goes_on():
+    choice = HorizonChoice(3, 2, np.random.default_rng(0))
+    early, late = (np.mean([choice.draw(spent) != 2 for _ in range(2000)]) for spent in (0, 0.9))
+    assert (early, late) == pytest.approx((0.3, 0.03), abs=0.025)
+    assert choice.loss_weights(0)[2] < 0.7 < 0.99 < choice.loss_weights(0.9)[2]

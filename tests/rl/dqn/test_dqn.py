@@ -260,6 +260,16 @@ def test_an_agent_of_format_2_opens_with_its_replay_buffer(tmp_path):
         assert agent.learn(100).steps == 700
 
 
+def test_an_agent_of_format_3_opens_with_its_settings():
+    agent = rl.load(Path(__file__).parents[2] / "stored/dqn-agent-v3.actlang", "CartPole-v1")
+    observation = np.random.default_rng(0).normal(0, 0.1, (1, 4)).astype(np.float32)
+    queries = agent.model.policy.queries(observation).ravel()
+    assert queries == pytest.approx([0.0344, 0.0265, 0.0399, 0.0649], abs=1e-4)
+    settings = agent.settings
+    assert (settings.gamma, settings.gap_weight, settings.priority_share) == ((0.5, 0.9), 0.25, 0.5)
+    assert agent.model.replay_buffer.transitions == 600
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [

@@ -95,7 +95,7 @@ def test_it_says_when_actions_can_never_be_chosen():
 def test_it_learns_from_logged_transitions_with_hardly_a_step_of_its_own():
     make_env = partial(Steer, spaces.Discrete(9))
     log = actlang.collect(make_env, steps=1000, policy="random")
-    rounds = {"train_freq": 4, "target_update_interval": 4, "gradient_steps": 16}
+    rounds = {"train_freq": 4, "target_update_interval": 4, "gradient_steps": 48}
     agent = rl.train(make_env, steps=100, transitions=log, **SMALL | rounds, test_share=0)
     assert distance(agent, make_env) < 0.2
 

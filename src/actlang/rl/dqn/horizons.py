@@ -8,11 +8,13 @@ import numpy as np
 
 MEMORY = 0.1
 """An episode's weight falls to 1/e over this share of the steps taken so far."""
-OTHERS_SHARE = 0.2
-"""The share of the episodes that goes to the horizons that are not favoured, to test them."""
-OTHERS_WEIGHT = 0.15
-"""The weight of their errors in the loss. At 1, they take too much of the shared layers."""
-HEAD_START = 0.2
+OTHERS_SHARE = 0.3
+"""The share of the episodes that at first goes to the horizons that are not favoured, to test them.
+It falls to zero by the end of the run, as there is ever less time to gain by a change."""
+OTHERS_WEIGHT = 0.3
+"""The first weight of their errors in the loss, which falls faster. They take from the shared
+layers what the favourite could use."""
+HEAD_START = 0.1
 """The longest horizon is favoured for this share of the steps, whatever it earns."""
 TOLERATED_LAG = 0.5
 """After that, it is favoured unless it trails by more than this share of all progress made. The
@@ -55,13 +57,13 @@ class HorizonChoice:
         """Return the horizon for a new episode."""
         favourite = self.favourite(spent)
         others = np.delete(np.arange(len(self._means)), favourite)
-        if len(others) and self._random.random() < OTHERS_SHARE:
+        if len(others) and self._random.random() < OTHERS_SHARE * (1 - spent):
             return int(self._random.choice(others))
         return favourite
 
     def loss_weights(self, spent: float) -> np.ndarray:
         """Return the share of each horizon in the loss."""
-        weights = np.full(len(self._means), OTHERS_WEIGHT, np.float32)
+        weights = np.full(len(self._means), OTHERS_WEIGHT * (1 - spent) ** 2, np.float32)
         weights[self.favourite(spent)] = 1
         return weights / weights.sum()
 

@@ -18,7 +18,6 @@ from actlang.gym.pool import Pool
 from actlang.rl.dqn.networks import KEY_DIM
 from actlang.rl.dqn.settings import WIDE_OBSERVATION, has_many_choices
 from actlang.rl.dqn.tables import ChoiceVectors
-from actlang.rl.evaluation import explains_nothing
 from actlang.rl.job import Job
 from actlang.rl.joint.fit import MIN_TRANSITIONS
 
@@ -27,8 +26,6 @@ VECTOR_DIM = 8
 FEWEST_COLLECTED = 3000
 TRIES_OF_A_CHOICE = 1.25
 MOST_COLLECTED_SHARE = 0.1
-FEW_UPDATES = 16
-"""Half the usual updates in a round, for outcomes that are mostly noise. More would memorise it."""
 RARE_GAINS, PRIORITY_SHARE = 0.05, 0.5
 """Where under this share of the steps earn more than usual, half of the replay goes by error, so
 that those few steps are learned. Elsewhere that would only make surprises seem likelier."""
@@ -93,8 +90,6 @@ def implied_options(job: Job, corpus: Corpus | None) -> dict[str, Any]:
         "k_exp": not has_noise or "clusters" in job.options,
         "q_embedding": job.action_features is not None or job.pool.actions.count > KEY_DIM,
     }
-    if explains_nothing(job.notes) and not is_paper and "train_freq" not in job.options:
-        options["gradient_steps"] = FEW_UPDATES
     if corpus is not None and not is_paper and _has_rare_rewards(corpus):
         options["priority_share"] = PRIORITY_SHARE
     return options

@@ -59,7 +59,7 @@ class Menu:
             scores = (by_part @ self._keys.transpose(0, 2, 1)).reshape(parts, n, horizons, -1)
             scores, choices, absent = scores.transpose(1, 2, 0, 3), self.choices, self._absent
             if allowed is not None:
-                absent = absent | ~allowed[:, None, self.choices]
+                absent = absent | ~allowed.take(self.choices, axis=1)[:, None]
         if absent.any():
             np.copyto(scores, -np.inf, where=absent)
         return scores, np.broadcast_to(choices, scores.shape)
