@@ -64,6 +64,11 @@ class PolicySelection:
         self._length = sum(self._lengths) / len(self._lengths)
         self._longest = max(self._longest, steps)
 
+    @property
+    def has_seen_an_end(self) -> bool:
+        """Whether any episode has ended so far, in collection or in training."""
+        return bool(self._lengths)
+
     def remaining(self, step: int) -> float:
         """The share of this call of `learn` that is still to come, for schedules."""
         return max(self.budget - step, 0) / (self.budget - self.began)

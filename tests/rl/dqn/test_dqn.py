@@ -248,6 +248,25 @@ def test_a_seed_repeats_and_a_saved_agent_acts_the_same_and_trains_on(options, t
     assert not torch.equal(all_values(loaded, states), all_values(agent, states))
 
 
+class Endless(Aim):
+    def step(self, action):
+        observation, reward, *_ = super().step(action)
+        return observation, reward, False, False, {}
+
+
+@pytest.mark.parametrize(("length", "left"), [(10, [0, 0, 0]), (60, [1, 0, 0]), (1000, [1, 1, 0])])
+def test_exploration_goes_on_until_an_episode_has_ended_or_half_the_steps_are_spent(length, left):
+    agent = EmbeddingDQN(lambda: TimeLimit(Endless(), length), **QUICK)
+    seen = {}
+
+    def note(*_):
+        seen[agent.steps] = agent.model.exploration_left
+        return True
+
+    agent.learn(1000, callback=note)
+    assert [seen[step] for step in (200, 480, 700)] == left
+
+
 def test_an_agent_of_format_2_opens_with_its_replay_buffer(tmp_path):
     stored = Path(__file__).parents[2] / "stored/dqn-agent-v2.actlang"
     rl.load(stored, "CartPole-v1").save(tmp_path / "again", replay=True)

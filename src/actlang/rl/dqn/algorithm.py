@@ -34,6 +34,8 @@ INITIAL_TEMPERATURE = 1.0
 """Noise as large as the spread of the values makes the first choices close to uniform."""
 NOISE_RANGE = (0.5, 1.5)
 """Each episode scales its exploration by a factor from this range, so no one level must suit."""
+SEARCHING_SHARE = 0.5
+"""If no episode has ended after this share of the steps, the task is taken to have no end."""
 STEPS_BETWEEN_LOGS = 1000
 LOGGED_EPISODES = 100
 
@@ -53,6 +55,8 @@ class QLearning(BaseAlgorithm):
         self.pool, self.policy, self.settings = pool, policy, settings
         self.exploration_left = 1.0
         """How far exploration has yet to fall, from 1 at its initial level to 0 at its final."""
+        self._falls_from = 0
+        """The step at which exploration began to fall."""
         self._random = np.random.default_rng(settings.seed)
         self._clusters = clusters
         self._setup_model()
@@ -120,8 +124,7 @@ class QLearning(BaseAlgorithm):
                 self._greedy_returns.clear()
             if self._is_due(STEPS_BETWEEN_LOGS):
                 self.dump_logs()
-            falling = settings.exploration_fraction * selection.budget
-            self.exploration_left = max(1 - self.num_timesteps / falling, 0)
+            self._lower_exploration(selection)
         callback.on_training_end()
 
     def _begin_run(self, steps: int) -> Recorder:
@@ -157,6 +160,17 @@ class QLearning(BaseAlgorithm):
         return self.replay_buffer.transitions < max(self.settings.learning_starts, 1)
 
     # Acting
+
+    def _lower_exploration(self, selection: PolicySelection) -> None:
+        """Let exploration fall, or begin it again if it has not yet led to the end of an episode.
+
+        An agent that has never seen the goal would otherwise settle into a loop for good.
+        """
+        falling = self.settings.exploration_fraction * selection.budget
+        is_lost = not selection.has_seen_an_end and self.settings.algorithm != "paper"
+        if is_lost and falling <= self.num_timesteps < SEARCHING_SHARE * selection.budget:
+            self._falls_from = self.num_timesteps
+        self.exploration_left = max(1 - (self.num_timesteps - self._falls_from) / falling, 0)
 
     def _plan_episode(self, copy: int) -> None:
         """Decide the horizon and the level of exploration for an environment's next episode."""

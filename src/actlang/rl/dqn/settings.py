@@ -150,7 +150,7 @@ class DQNSettings(AgentSettings):
     gap_weight: float = number(None, 0, 0.99)
     """A target is lowered by this share of what its action loses to the best one in its state."""
     shortlist: int = whole(None, 1, MAX_ACTIONS)
-    """Without masks, a target looks for the next action among this many recent ones."""
+    """Where more are allowed, a target looks for the next action among this many recent ones."""
     target_update_interval: int = whole(None, 1, 10**9)
     tau: float = number(None, 0, 1)
     """The share of the way that the target network moves to the online one at each update."""

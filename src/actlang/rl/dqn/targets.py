@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from actlang.gym.observations import take_rows
@@ -36,8 +38,26 @@ def targets_of(
     traces = np.where(columns["acted"][reached][..., None], lambdas, 0)
     rewards = columns["rewards"][steps][..., None]
     next_values = values[-steps.size :].reshape(discounts.shape)
+    if settings.priority_share:
+        seen = columns["rewards"][: len(buffer)][columns["acted"][: len(buffer)]]
+        next_values = np.minimum(next_values, value_ceilings(seen, settings.discounts))
     returns = lambda_returns(rewards, discounts, next_values, traces).reshape(steps.size, -1)
     return returns - settings.gap_weight * gaps[: steps.size]
+
+
+def value_ceilings(rewards: np.ndarray, discounts: Sequence[float]) -> np.ndarray:
+    """Return, for each discount, a value well above all that a run of these rewards added up to.
+
+    Where rewards are rare and replay goes by error, values that are too high are built upon more
+    than they are tested, and would grow without bound.
+
+    >>> value_ceilings(np.array([-1.0, -1.0, 10.0]), [0.0, 0.5]).tolist()
+    [21.0, 20.0]
+    """
+    from scipy.signal import lfilter  # It is slow to import, and most runs do not need it.
+
+    sums = np.array([lfilter([1], [1, -gamma], rewards) for gamma in discounts], np.float32)
+    return np.asarray(sums.max(axis=1).clip(min=0) + np.ptp(sums, axis=1))
 
 
 def _values_and_gaps(
@@ -71,14 +91,22 @@ def _best_choices(
     slots: np.ndarray,
     settings: DQNSettings,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return what `Menu.best` does for these states, through a shortlist if choices are many."""
+    """Return what `Menu.best` does for these states, through a shortlist if choices are many.
+
+    The highest of many values that were never tested is mostly error, so the shortlist holds
+    choices that have lately been made.
+    """
     allowed, offered = buffer.allowed(slots), policy.parts.table
-    shortlisted = allowed is None and offered.shape[1] > settings.shortlist
+    has_candidates = allowed is not None and allowed.dtype != bool
+    usual_count = offered.shape[1]
+    if allowed is not None:
+        usual_count = np.count_nonzero(allowed) / (len(allowed) * policy.parts.count)
+    shortlisted = not has_candidates and usual_count > settings.shortlist
     if shortlisted:
         recent = buffer.recent_choices(settings.shortlist, SHORTLIST_STATES)
         offered = distinct(np.hstack([recent, offered[:, :1]]))
     best, scores = Menu(network, offered, policy.usable).best(queries, allowed)
-    if shortlisted or (allowed is not None and allowed.dtype != bool):
+    if shortlisted or has_candidates:
         # Only some choices were scored. The one that was really made there may be better.
         made = buffer.columns["choices"][slots, None]
         made_scores = _scores(network, queries, made)
