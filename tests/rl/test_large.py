@@ -79,18 +79,23 @@ def test_masks_cost_no_storage_for_each_action():
     assert dqn.model.replay_buffer.columns["allowed"][0].nbytes < 2**14 / 8 / 4
 
 
+def targets_with(agent, values):
+    """Four one-step targets, from a target network whose last layer has these biases."""
+    policy, buffer = agent.model.policy, agent.model.replay_buffer
+    last = policy.q_net_target.q_net[-1]
+    last.weight.zero_(), last.bias.copy_(values)
+    slots = buffer.sequences(buffer.draw(4, recency=0), 1)
+    states = torch.zeros(slots.size, dtype=torch.long)
+    return targets_of(policy, buffer, slots, states, agent.settings)
+
+
 @pytest.mark.parametrize("size", [100, 10_000])
 def test_q_targets_see_only_allowed_actions(size):
     env = Bandit(np.zeros(size))
     env.step = lambda _: (0, 0.0, False, False, {})
     env.action_candidates = lambda: [5, 70]
     agent = rl.EmbeddingDQN(env, gamma=0.5, algorithm="paper").learn(8)
-    policy, buffer = agent.model.policy, agent.model.replay_buffer
-    last = policy.q_net_target.q_net[-1]
-    last.weight.zero_(), last.bias.copy_(torch.arange(size))
-    slots = buffer.sequences(buffer.draw(4, recency=0), 1)
-    states = torch.zeros(slots.size, dtype=torch.long)
-    assert targets_of(policy, buffer, slots, states, agent.settings).tolist() == [[35]] * 4
+    assert targets_with(agent, torch.arange(size)).tolist() == [[35]] * 4
 
 
 def test_q_targets_pass_over_untried_actions_where_a_mask_allows_many():
@@ -98,26 +103,17 @@ def test_q_targets_pass_over_untried_actions_where_a_mask_allows_many():
     env.step = lambda _: (0, 0.0, False, False, {})
     env.action_masks = lambda: np.arange(300) < 250
     agent = rl.EmbeddingDQN(env, gamma=0.5, algorithm="paper", shortlist=128).learn(8)
-    policy, buffer = agent.model.policy, agent.model.replay_buffer
-    last = policy.q_net_target.q_net[-1]
-    last.weight.zero_(), last.bias.copy_(torch.arange(300))
-    slots = buffer.sequences(buffer.draw(4, recency=0), 1)
-    states = torch.zeros(slots.size, dtype=torch.long)
-    highest_tried = buffer.columns["choices"][:8].max()
+    highest_tried = agent.model.replay_buffer.columns["choices"][:8].max()
     assert highest_tried < 249
-    assert (targets_of(policy, buffer, slots, states, agent.settings) == highest_tried / 2).all()
+    assert (targets_with(agent, torch.arange(300)) == highest_tried / 2).all()
 
 
 def test_with_replay_by_error_q_targets_do_not_build_on_values_that_no_rewards_add_up_to():
     env = Bandit(np.zeros(3))
     env.step = lambda _: (0, 1.0, False, False, {})
     agent = rl.EmbeddingDQN(env, gamma=0.5, algorithm="paper", priority_share=0.5).learn(40)
-    policy, buffer = agent.model.policy, agent.model.replay_buffer
-    policy.q_net_target.q_net[-1].bias.fill_(1e6)
-    slots = buffer.sequences(buffer.draw(4, recency=0), 1)
-    states = torch.zeros(slots.size, dtype=torch.long)
     # The sums run from 1 to 2, so the ceiling is 3.
-    assert targets_of(policy, buffer, slots, states, agent.settings).tolist() == [[2.5]] * 4
+    assert targets_with(agent, torch.full((3,), 1e6)).tolist() == [[2.5]] * 4
 
 
 def test_the_simulated_user_likes_what_followed_in_the_log():

@@ -54,12 +54,10 @@ class Evaluation:
             warnings.append(
                 "A random policy ended no episode in its test, so there is no baseline."
             )
-        elif played.returns:
-            lead = np.mean(played.returns) - np.mean(random_returns)
-            noise = math.hypot(_standard_error(played.returns), _standard_error(random_returns))
-            if lead <= CLEARLY_BETTER * noise:
-                doubt = "" if lead <= 0 else f", as far as {len(played.returns)} episodes can show"
-                warnings.append(f"The agent is no better than a random policy{doubt}.")
+        elif played.returns and not leads(played.returns, random_returns, by=CLEARLY_BETTER):
+            is_ahead = np.mean(played.returns) > np.mean(random_returns)
+            doubt = f", as far as {len(played.returns)} episodes can show" if is_ahead else ""
+            warnings.append(f"The agent is no better than a random policy{doubt}.")
         return cls(tuple(played.returns), tuple(random_returns), (*warnings, *more))
 
     @property
@@ -193,6 +191,18 @@ def vector_warnings(report: Mapping[str, Any], unreachable: int, actions: int) -
             "vector of their own. Collect for longer, or give action_features that tell them apart."
         )
     return warnings
+
+
+def leads(returns: Sequence[float], others: Sequence[float], *, by: float) -> bool:
+    """Whether one mean is above another by more than `by` standard errors of their difference.
+
+    >>> leads([10, 12], [7, 9], by=0.8), leads([0, 22], [7, 9], by=0.8)
+    (True, False)
+    >>> leads([10, 10, 10], [10, 10, -1000], by=0.8)
+    True
+    """
+    noise = math.hypot(_standard_error(returns), _standard_error(others))
+    return bool(np.mean(returns) - np.mean(others) > by * noise)
 
 
 def _mean(returns: Sequence[float]) -> float | None:

@@ -13,7 +13,7 @@ import torch
 from actlang.archive import Arrays
 from actlang.errors import check_int
 from actlang.gym.pool import Pool
-from actlang.rl.evaluation import Played, Policy, play
+from actlang.rl.evaluation import Played, Policy, leads, play
 from actlang.rl.values import from_json, to_json
 
 Weights: TypeAlias = Mapping[str, torch.Tensor]
@@ -26,7 +26,8 @@ FINAL_EPISODES = 40
 """The final test needs no more steps than this many of the longest episodes would take."""
 RECENT_EPISODES = 50
 CLEAR_LEAD = 0.8
-"""In standard errors. It is under 1, which is the lead that a single failed episode gives away."""
+"""The standard errors by which an earlier policy must beat the last, which has learned from more
+steps. It is under 1, which is the lead that a single failed episode gives away."""
 
 
 class PolicySelection:
@@ -124,7 +125,7 @@ class PolicySelection:
         try:
             self.network.load_state_dict(self.best_weights)
             earlier = self._play(pool, policy, count, end - self._spent)
-            if earlier.returns and is_clearly_better(earlier.returns, last.returns):
+            if earlier.returns and leads(earlier.returns, last.returns, by=CLEAR_LEAD):
                 kept, last = self.best_weights, earlier
         finally:
             self.network.load_state_dict(kept)
@@ -177,20 +178,6 @@ class PolicySelection:
                 raise ValueError("its best policy does not fit its network")
             selection.record([float(mean)], weights)
         return selection
-
-
-def is_clearly_better(returns: Sequence[float], others: Sequence[float]) -> bool:
-    """Whether one mean leads another by more than luck would easily give.
-
-    A later policy has learned from more steps, so it is not given up for a smaller lead.
-
-    >>> is_clearly_better([10, 12], [7, 9]), is_clearly_better([0, 22], [7, 9])
-    (True, False)
-    >>> is_clearly_better([10, 10, 10], [10, 10, -1000])
-    True
-    """
-    variance = sum(np.var(some, ddof=1) / len(some) for some in (returns, others) if len(some) > 1)
-    return bool(np.mean(returns) - np.mean(others) > CLEAR_LEAD * math.sqrt(variance))
 
 
 def _copy(weights: Weights) -> dict[str, torch.Tensor]:
